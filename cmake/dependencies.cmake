@@ -1,0 +1,8 @@
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(hwy 1.0.3 REQUIRED)
+find_package(dlpack REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+find_package(pthreadpool REQUIRED)

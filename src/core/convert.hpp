@@ -1,0 +1,46 @@
+// How one element changes its type, on both back ends.
+#pragma once
+
+#include <limits>
+#include <type_traits>
+
+#include "tenon/core/half.hpp"
+
+#ifdef __CUDACC__
+#define TENON_HOST_DEVICE __host__ __device__
+#else
+#define TENON_HOST_DEVICE
+#endif
+
+namespace tenon {
+
+template <class T>
+inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+/// As in PyTorch, integers wrap, floats truncate, and 16-bit floats pass through f32. Where C++ leaves a float's
+/// conversion undefined, it saturates, and NaN gives 0.
+template <class To, class From>
+TENON_HOST_DEVICE constexpr To convert(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (kIsHalf<From>) {
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (kIsHalf<To>) {
+    return To(static_cast<float>(value));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    constexpr To kMax = std::numeric_limits<To>::max();
+    constexpr auto kLowest = static_cast<From>(std::numeric_limits<To>::min());
+    constexpr auto kHighest = static_cast<From>(kMax);     // may round up, to a value that does not convert
+    const From number = value == value ? value : From{0};  // NOLINT(misc-redundant-expression): false for NaN
+    const From raised = number > kLowest ? number : kLowest;
+    if constexpr (std::numeric_limits<To>::digits < std::numeric_limits<From>::digits) {
+      return static_cast<To>(static_cast<int>(raised < kHighest ? raised : kHighest));
+    } else {
+      return raised < kHighest ? static_cast<To>(raised) : kMax;
+    }
+  } else {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number here
+  }
+}
+
+}  // namespace tenon

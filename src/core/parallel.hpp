@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/float_mode.hpp"
+#include "core/math.hpp"
+
+namespace tenon {
+
+/// How many tasks a job is worth that has `pieces` independent pieces and takes about `nanoseconds` on one core.
+/// It is 1 for a small job, and never above the number of threads.
+int task_count(int64_t pieces, double nanoseconds);
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+/// One task's even share of [0, pieces).
+constexpr Range share(int64_t pieces, int tasks, int task) {
+  if (tasks == 1) return {0, pieces};
+  const auto start = [&](int64_t index) { return pieces / tasks * index + std::min(index, pieces % tasks); };
+  return {start(task), start(task + 1)};
+}
+
+namespace detail {
+void run_tasks(int tasks, void (*task)(void* context, size_t index), void* context);
+}
+
+/// Calls task(0) to task(tasks - 1), each in the default floating-point mode, and waits. They may run in turn, so a
+/// task must never wait for another. Nor may it throw.
+template <class Task>
+void parallel_for(int tasks, Task task, Subnormals subnormals = Subnormals::kKeep) {
+  auto in_mode = [&](int index) noexcept {
+    const FloatMode mode(subnormals);
+    task(index);
+  };
+  if (tasks == 1) return in_mode(0);
+  detail::run_tasks(
+      tasks, [](void* context, size_t index) { (*static_cast<decltype(in_mode)*>(context))(static_cast<int>(index)); },
+      &in_mode);
+}
+
+}  // namespace tenon

@@ -1,0 +1,61 @@
+// Converts a row of adjacent elements.
+#include "cpu/dispatch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/convert.hpp"
+#include "cpu/copy.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/convert.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+template <class To, class From>
+HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
+  auto* HWY_RESTRICT to = static_cast<To*>(target);
+  const auto* HWY_RESTRICT from = static_cast<const From*>(source);
+  if constexpr (std::is_same_v<To, From>) {
+    std::memcpy(to, from, static_cast<size_t>(count) * sizeof(To));
+  } else if constexpr (std::is_same_v<From, bool>) {
+    // Read as bytes: a file or a foreign buffer may hold any of them, and compilers do not vectorise bool.
+    const auto* bytes = static_cast<const std::uint8_t*>(source);
+    for (int64_t i = 0; i < count; ++i) to[i] = bytes[i] != 0 ? convert<To>(1) : convert<To>(0);
+  } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
+    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);  // the compiler vectorises this
+  } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
+    const hn::ScalableTag<float> d;
+    int64_t i = 0;
+    for (; i + kLanes<float> <= count; i += kLanes<float>) store_as(load_as(d, from + i), d, to + i);
+    for (; i < count; ++i) to[i] = convert<To>(from[i]);
+  } else {
+    constexpr int64_t kChunk = 512;
+    HWY_ALIGN float chunk[kChunk];
+    for (int64_t i = 0; i < count; i += kChunk) {
+      convert_row<float, From>(chunk, from + i, std::min(kChunk, count - i));
+      convert_row<To, float>(to + i, chunk, std::min(kChunk, count - i));
+    }
+  }
+}
+
+ConvertRow find_converter(DType to, DType from) {
+  return visit_dtype(to, [&]<class To>(To) {
+    return visit_dtype(from, []<class From>(From) -> ConvertRow { return &convert_row<To, From>; });
+  });
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+ConvertRow row_converter(DType to, DType from) { return TENON_DISPATCH(find_converter)(to, from); }
+
+}  // namespace tenon::cpu
+#endif

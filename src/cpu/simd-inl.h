@@ -1,0 +1,141 @@
+// What the kernels need beyond Highway 1.0.3. Like every -inl.h, it is included once for each target.
+#if defined(TENON_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_SIMD_INL_H
+#undef TENON_CPU_SIMD_INL_H
+#else
+#define TENON_CPU_SIMD_INL_H
+#endif
+
+#include "cpu/dispatch.hpp"
+
+#include <hwy/highway.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include "core/math.hpp"
+#include "tenon/core/half.hpp"
+
+// Before a loop with a constant count, so that the arrays of vectors that it indexes stay in registers.
+#ifndef TENON_UNROLL
+#define TENON_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+inline constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(T);
+
+/// The 128-bit blocks in a vector. Byte shuffles and interleaves work within one.
+inline constexpr int64_t kBlocks = HWY_MAX_BYTES / 16;
+
+/// Copies fewer than 64 bytes, without a call.
+HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
+  auto* target = static_cast<char*>(to);
+  const auto* source = static_cast<const char*>(from);
+  TENON_UNROLL
+  for (size_t piece = 32; piece > 0; piece /= 2) {
+    if (bytes < piece) continue;
+    std::memcpy(target, source, piece);
+    std::memcpy(target + bytes - piece, source + bytes - piece, piece);
+    return;
+  }
+}
+
+/// The first `count` lanes, for a count below a whole vector; the rest are zero. Reads nothing past them.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT
+  return hn::MaskedLoad(hn::FirstN(d, static_cast<size_t>(count)), d, from);
+#else
+  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())] = {};
+  copy_few(lanes, from, static_cast<size_t>(count) * sizeof(*from));
+  return hn::Load(d, lanes);
+#endif
+}
+
+template <class D>
+HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, int64_t count) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT
+  hn::BlendedStore(v, hn::FirstN(d, static_cast<size_t>(count)), d, to);
+#else
+  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())];
+  hn::Store(v, d, lanes);
+  copy_few(to, lanes, static_cast<size_t>(count) * sizeof(*to));
+#endif
+}
+
+/// A vector whose 128-bit block b comes from `address(b)`.
+template <int kFirst = 0, class D, class Address>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const Address& address) {
+  constexpr int kCount = hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) / 16;
+  if constexpr (kCount == 1) {
+    return hn::LoadU(d, address(kFirst));
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks<kFirst + kCount / 2>(half, address), load_blocks<kFirst>(half, address));
+  }
+}
+
+/// Stores the 128-bit block b at `address(b)`, in rising order of b.
+template <int kFirst = 0, class D, class Address>
+HWY_INLINE void store_blocks(hn::Vec<D> v, D d, const Address& address) {
+  constexpr int kCount = hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) / 16;
+  if constexpr (kCount == 1) {
+    hn::StoreU(v, d, address(kFirst));
+  } else {
+    const hn::Half<D> half;
+    store_blocks<kFirst>(hn::LowerHalf(half, v), half, address);
+    store_blocks<kFirst + kCount / 2>(hn::UpperHalf(half, v), half, address);
+  }
+}
+
+/// Whether Highway converts f16 in hardware. Its emulation loses infinities and does not round to even.
+inline constexpr bool kNativeFloat16 = HWY_TARGET != HWY_SSSE3;
+
+/// Loads a whole vector of the lane type, or of a 16-bit float as f32.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_as(D d, const T* from) {
+  if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
+    return hn::LoadU(d, from);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from));
+    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
+  } else if constexpr (kNativeFloat16) {
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, D>(), reinterpret_cast<const hwy::float16_t*>(from)));
+  } else {
+    HWY_ALIGN float lanes[hn::MaxLanes(D())];
+    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) lanes[i] = from[i];
+    return hn::Load(d, lanes);
+  }
+}
+
+/// Stores a whole vector as its lane type, or f32 as a 16-bit float, rounded to nearest even.
+template <class D, class T>
+HWY_INLINE void store_as(hn::Vec<D> v, D d, T* to) {
+  if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
+    hn::StoreU(v, d, to);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToSigned<D> di;
+    const hn::Rebind<std::int16_t, D> narrow;
+    const auto bits = hn::BitCast(di, hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v));
+    const auto bias = hn::Add(hn::Set(di, 0x7fff), hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 1)));
+    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(hn::Add(bits, bias))), narrow,
+               reinterpret_cast<std::int16_t*>(to));
+  } else if constexpr (kNativeFloat16) {
+    const hn::Rebind<hwy::float16_t, D> narrow;
+    hn::StoreU(hn::DemoteTo(narrow, v), narrow, reinterpret_cast<hwy::float16_t*>(to));
+  } else {
+    HWY_ALIGN float lanes[hn::MaxLanes(D())];
+    hn::Store(v, d, lanes);
+    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) to[i] = T(lanes[i]);
+  }
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
