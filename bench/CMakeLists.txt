@@ -1,0 +1,13 @@
+find_package(benchmark REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
+add_executable(tenon_bench ${sources})
+tenon_compile_options(tenon_bench)
+target_link_libraries(tenon_bench PRIVATE tenon::tenon benchmark::benchmark_main)
+
+# What the Python in peers/ loads.
+file(GLOB sources CONFIGURE_DEPENDS bridge/*.cpp)
+add_library(tenon_bridge MODULE ${sources})
+tenon_compile_options(tenon_bridge)
+target_include_directories(tenon_bridge PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(tenon_bridge PRIVATE tenon_registry hwy::hwy)

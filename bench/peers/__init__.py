@@ -1,0 +1,1 @@
+"""Runs tenon beside its peers: `compare` for speed, `conform` for equal results."""

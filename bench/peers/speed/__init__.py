@@ -1,0 +1,1 @@
+"""One module for each family, with `listed(threads)` and `drawn(rng, threads)`, which give `Case`s."""
