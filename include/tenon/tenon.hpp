@@ -15,4 +15,5 @@
 #include "tenon/core/pointer.hpp"
 #include "tenon/core/tensor.hpp"
 #include "tenon/core/threads.hpp"
+#include "tenon/io/state_dict.hpp"
 #include "tenon/ops/reorder.hpp"
