@@ -15,5 +15,8 @@
 #include "tenon/core/pointer.hpp"
 #include "tenon/core/tensor.hpp"
 #include "tenon/core/threads.hpp"
+#include "tenon/io/dlpack.hpp"
+#include "tenon/io/npy.hpp"
+#include "tenon/io/safetensors.hpp"
 #include "tenon/io/state_dict.hpp"
 #include "tenon/ops/reorder.hpp"
