@@ -19,4 +19,5 @@
 #include "tenon/io/npy.hpp"
 #include "tenon/io/safetensors.hpp"
 #include "tenon/io/state_dict.hpp"
+#include "tenon/ops/packed_sequence.hpp"
 #include "tenon/ops/reorder.hpp"
