@@ -19,5 +19,7 @@
 #include "tenon/io/npy.hpp"
 #include "tenon/io/safetensors.hpp"
 #include "tenon/io/state_dict.hpp"
+#include "tenon/ops/linear.hpp"
 #include "tenon/ops/packed_sequence.hpp"
+#include "tenon/ops/recurrent.hpp"
 #include "tenon/ops/reorder.hpp"

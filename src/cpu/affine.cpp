@@ -1,0 +1,73 @@
+#include "cpu/affine.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/scratch.hpp"
+#include "cpu/copy.hpp"
+#include "cpu/product.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// `spill` has room for one strip of each row.
+void linear_block(const LinearPlan& plan, const ProductKernel& kernel, Range rows, Range strips, float* spill) {
+  const int64_t width = kernel.strip_width();
+  const int64_t units = plan.affine.units;
+  const int64_t count = rows.end - rows.begin;
+  std::array<const float*, kRowsPerProduct> inputs;
+  for (int64_t row = 0; row < count; ++row) inputs.data()[row] = plan.input + (rows.begin + row) * plan.input_stride;
+  float* out = plan.output + rows.begin * units;
+
+  const int64_t whole = std::min(strips.end, units / width);
+  kernel.multiply({&plan.affine, {strips.begin, whole}, inputs.data(), count, out + strips.begin * width, units});
+  if (whole == strips.end) return;
+  kernel.multiply({&plan.affine, {whole, strips.end}, inputs.data(), count, spill, width});
+  for (int64_t row = 0; row < count; ++row) {
+    std::copy_n(spill + row * width, units - whole * width, out + row * units + whole * width);
+  }
+}
+
+}  // namespace
+
+int64_t packed_size(const Affine& sizes) { return product_kernel().columns(sizes) * (sizes.depth + 1); }
+
+Affine pack(const Affine& row_major, float* storage) {
+  const ProductKernel& kernel = product_kernel();
+  const auto [gates, units, depth, weights, bias] = row_major;
+  float* packed_bias = storage + kernel.columns(row_major) * depth;
+  std::fill_n(storage, packed_size(row_major), 0.F);
+  const Transpose transpose = transposer(sizeof(float));
+  const int64_t width = kernel.strip_width();
+  for (int64_t unit = 0, column = 0; unit < units; unit += kernel.lanes) {
+    const int64_t count = std::min(kernel.lanes, units - unit);
+    for (int64_t gate = 0; gate < gates; ++gate, column += kernel.lanes) {
+      const int64_t row = gate * units + unit;
+      float* to = storage + column / width * width * depth + column % width;
+      transpose(to, width, weights + row * depth, depth, depth, count);
+      if (bias != nullptr) std::copy_n(bias + row, count, packed_bias + column);
+    }
+  }
+  return {gates, units, depth, storage, packed_bias};
+}
+
+void linear(const LinearPlan& plan) {
+  const ProductKernel& kernel = product_kernel();
+  const int64_t strips = kernel.strips(plan.affine);
+  const int tasks = task_count(std::max(plan.rows, strips), kernel.nanoseconds(plan.affine, plan.rows));
+  // Tasks that share the rows each read every weight, which pays only if they have many rows.
+  const bool share_rows = plan.rows >= tasks * kRowsPerProduct || strips < std::min<int64_t>(4 * tasks, plan.rows);
+  const Scratch spill(std::min(plan.rows, kRowsPerProduct) * kernel.strip_width() * int64_t{sizeof(float)}, tasks);
+  parallel_for(tasks, [&](int task) {
+    const Range rows = share_rows ? share(plan.rows, tasks, task) : Range{0, plan.rows};
+    const Range columns = share_rows ? Range{0, strips} : share(strips, tasks, task);
+    if (columns.begin == columns.end) return;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t count = ceil_div(rows.end - row, ceil_div(rows.end - row, kRowsPerProduct));
+      linear_block(plan, kernel, {row, row + count}, columns, spill.get<float>(task));
+      row += count;
+    }
+  });
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,50 @@
+// One direction of one layer, run over a few sequences from end to end.
+#pragma once
+
+#include <span>
+
+#include "core/recurrent_plan.hpp"
+#include "cpu/gates.hpp"
+#include "cpu/product.hpp"
+
+namespace tenon::cpu {
+
+/// The most sequences that a pass takes.
+inline constexpr int64_t kPassRows = kRowsPerProduct / 2;
+
+/// What the passes of one call share. Offsets and pitches count floats.
+struct PassSetup {
+  /// `unit_tasks` tasks split the hidden units of each step.
+  PassSetup(const RecurrentPlan& plan, int unit_tasks);
+
+  const RecurrentPlan& plan;
+  const ProductKernel& product;
+  GateKernel gates;
+  int unit_tasks;
+
+  int64_t rows;
+  int64_t u_pitch;
+  int64_t v_pitch;
+  int64_t carry_pitch;
+  int64_t projected_pitch;
+  // The input products of the next few steps come first in a pass's working memory; then these.
+  int64_t v_offset;  // for each task, the recurrent products that await their gates
+  int64_t carry_offset;
+  int64_t unprojected_offset;
+  int64_t projected_offset;
+  int64_t memory_size;
+};
+
+struct Pass {
+  int64_t layer;
+  int64_t direction;
+  std::span<const int64_t> slots;  // rising, so that their lengths fall
+  Rows<const float> input;
+  Rows<float> output;  // of the whole layer
+  float* memory;
+};
+
+/// Call it with subnormals flushed.
+void run_pass(const PassSetup& setup, const Pass& pass);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,73 @@
+#include "tenon/ops/linear.hpp"
+
+#include "ops/rnn/layers.hpp"
+#include "tenon/fmt.hpp"
+
+namespace tenon::test {
+namespace {
+
+TEST(Linear, MatchesPlainLoopsForEveryTile) {
+  Random random(1);
+  for (int64_t outputs = 1; outputs <= 260; outputs += outputs < 70 ? 1 : 19) {
+    const int64_t features = draw(random, 1, 11);
+    const Tensor weight = random_tensor(random, {outputs, features});
+    const Tensor bias = random_tensor(random, outputs);
+    const Linear layer({{"weight", fenced(weight)}, {"bias", fenced(bias)}});
+    for (const int64_t rows : {0, 1, 2, 3, 4, 5, 6, 7, 13}) {
+      const Tensor input = random_tensor(random, {rows, features});
+      const Tensor out = fenced(Tensor::zeros({rows, outputs}));
+      layer.forward_out(out, fenced(input));
+      ASSERT_TRUE(near(out, reference::linear(input, weight, bias), 2e-6)) << rows << " by " << outputs;
+    }
+  }
+}
+
+TEST(Linear, TakesAnyRankStridesAndOverlap) {
+  Random random(2);
+  const Tensor weight = random_tensor(random, {37, 37});
+  const Linear layer({{"head.weight", weight}}, "head.");
+  for (const Dims& sizes : {Dims(37), Dims(200, 37), Dims(2, 3, 4, 37)}) {
+    const Tensor input = random_tensor(random, sizes);
+    const Tensor expected = reference::linear(input, weight, {});
+    EXPECT_TRUE(near(layer.forward(scrambled(random, input)), expected, 1e-5));
+    const Tensor out = scrambled(random, input);
+    layer.forward_out(out, input);
+    EXPECT_TRUE(near(out, expected, 1e-5));
+    layer.forward_out(input, input);
+    EXPECT_TRUE(near(input, expected, 1e-5));
+  }
+  const Tensor half = random_tensor(random, {5, 74}).slice(1, 37, 74);
+  EXPECT_TRUE(near(layer.forward(half), reference::linear(half, weight, {}), 1e-5));
+}
+
+TEST(Linear, GivesTheSameBitsAtAnyThreadCount) {
+  Random random(3);
+  for (const Dims& sizes : {Dims(1, 600, 999), Dims(500, 300, 45), Dims(30, 2000, 17)}) {
+    const Tensor weight = random_tensor(random, {sizes[2], sizes[1]}, DType::kFloat32, -0.02, 0.02);
+    const Linear layer({{"weight", weight}});
+    const Tensor input = random_tensor(random, {sizes[0], sizes[1]});
+    const Tensor result = layer.forward(input);
+    EXPECT_TRUE(near(result, reference::linear(input, weight, {}), 5e-6));
+    for (const int workers : {1, 3, 16}) {
+      const ExecutorGuard guard(workers, run_backwards);
+      EXPECT_TRUE(near(layer.forward(input), result)) << workers;
+    }
+  }
+}
+
+TEST(Linear, DescribesItselfAndRefusesWhatDoesNotFit) {
+  const Tensor weight = Tensor::zeros({4, 3}, DType::kFloat16);
+  const Linear layer({{"weight", weight}});
+  EXPECT_EQ(fmt::format("{}", layer), "Linear(in_features=3, out_features=4, bias=False)");
+  EXPECT_ERROR(Linear({{"head.weight", weight}}), InvalidArgument, R"(these prefixes have one: "head.")");
+  EXPECT_ERROR(Linear({{"weight", Tensor::zeros(3)}}), InvalidArgument, "must be 2-D");
+  EXPECT_ERROR(Linear({{"weight", Tensor::zeros({0, 3})}}), InvalidArgument, "at least one element");
+  EXPECT_ERROR(Linear({{"weight", weight}, {"bias", Tensor::zeros(3)}}), InvalidArgument, "the layer needs [4]");
+  EXPECT_ERROR(layer.forward(Tensor::zeros({3, 4})), InvalidArgument, "the layer's 3 features");
+  EXPECT_ERROR(layer.forward(Tensor::zeros({})), InvalidArgument, "the layer's 3 features");
+  EXPECT_ERROR(layer.forward(weight), InvalidArgument, "input has dtype kFloat16");
+  EXPECT_ERROR(layer.forward_out(Tensor::zeros(3), Tensor::zeros(3)), InvalidArgument, "out has sizes [3]");
+}
+
+}  // namespace
+}  // namespace tenon::test
