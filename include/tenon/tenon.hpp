@@ -1,6 +1,7 @@
 // All of tenon but its fmt formatters, which are in <tenon/fmt.hpp>.
 #pragma once
 
+#include "tenon/containers/attrs.hpp"
 #include "tenon/containers/enum.hpp"
 #include "tenon/containers/error.hpp"
 #include "tenon/containers/list.hpp"
@@ -20,6 +21,7 @@
 #include "tenon/io/safetensors.hpp"
 #include "tenon/io/state_dict.hpp"
 #include "tenon/ops/linear.hpp"
+#include "tenon/ops/fake_quant.hpp"
 #include "tenon/ops/packed_sequence.hpp"
 #include "tenon/ops/recurrent.hpp"
 #include "tenon/ops/reorder.hpp"

@@ -1,0 +1,48 @@
+#include <benchmark/benchmark.h>
+
+#include <random>
+
+#include "tenon/ops/fake_quant.hpp"
+
+namespace tenon {
+namespace {
+
+struct Inputs {
+  explicit Inputs(const Dims& sizes)
+      : values(Tensor::empty(sizes)),
+        min(Tensor::of({-1.0F}).expand(values.size(-1)).clone()),
+        max(Tensor::of({2.0F}).expand(values.size(-1)).clone()) {
+    std::mt19937 random(1);
+    std::normal_distribution<float> normal;
+    for (float& value : values.span<float>()) value = normal(random);
+  }
+
+  Tensor values;
+  Tensor min;
+  Tensor max;
+};
+
+void fake_quant_per_channel(benchmark::State& state, const Dims& sizes) {
+  const Inputs in(sizes);
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(fake_quant_with_min_max_vars_per_channel(in.values, in.min, in.max));
+  }
+  state.SetBytesProcessed(state.iterations() * 2 * in.values.nbytes());
+}
+
+void fake_quant_per_channel_gradient(benchmark::State& state, const Dims& sizes) {
+  const Inputs in(sizes);
+  const Tensor gradients = in.values.clone();
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(fake_quant_with_min_max_vars_per_channel_gradient(gradients, in.values, in.min, in.max));
+  }
+  state.SetBytesProcessed(state.iterations() * 3 * in.values.nbytes());
+}
+
+BENCHMARK_CAPTURE(fake_quant_per_channel, activations, Dims(1, 56, 56, 64));
+BENCHMARK_CAPTURE(fake_quant_per_channel, weights, Dims(3, 3, 512, 512));
+BENCHMARK_CAPTURE(fake_quant_per_channel, rgb, Dims(8, 224, 224, 3));
+BENCHMARK_CAPTURE(fake_quant_per_channel_gradient, activations, Dims(1, 56, 56, 64));
+
+}  // namespace
+}  // namespace tenon

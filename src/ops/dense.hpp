@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "tenon/core/tensor.hpp"
+
+namespace tenon {
+
+/// `tensor` itself if a kernel can read it where it lies, else a contiguous copy. Unlike contiguous(), it makes no new
+/// handle, which a small call would feel. It must not outlive `tensor`.
+class Dense {
+ public:
+  explicit Dense(const Tensor& tensor, bool must_copy = false) : original_(tensor) {
+    if (tensor.defined() && (must_copy || !tensor.is_contiguous())) copy_ = tensor.clone();
+  }
+
+  /// Null for an undefined tensor.
+  template <class T = void>
+  const T* data() const {
+    return static_cast<const T*>((copy_ ? *copy_ : original_).const_data_ptr());
+  }
+
+ private:
+  const Tensor& original_;
+  std::optional<Tensor> copy_;
+};
+
+/// Calls `write` with `out`; or, if a kernel cannot write there, with a contiguous stand-in that is then copied to it.
+template <class Write>
+void write_to(const Tensor& out, bool directly, const Write& write) {
+  if (directly) return write(out);
+  const Tensor staged = Tensor::empty(out.sizes(), out.dtype(), out.device());
+  write(staged);
+  out.copy_(staged);
+}
+
+}  // namespace tenon
