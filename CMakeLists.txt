@@ -8,40 +8,59 @@ project(
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks, and the bridge that compares tenon with its peers" OFF)
+option(TENON_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings in tenon's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
 endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
-include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/compile_options.cmake)
+
+add_library(tenon_containers INTERFACE)
+add_library(tenon::containers ALIAS tenon_containers)
+target_compile_features(tenon_containers INTERFACE cxx_std_20)
+target_include_directories(tenon_containers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tenon_containers INTERFACE $<BUILD_INTERFACE:${tenon_Boost}> $<INSTALL_INTERFACE:Boost::headers>)
+set_target_properties(tenon_containers PROPERTIES EXPORT_NAME containers)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(tenon_containers PROPERTIES SYSTEM ON)
+endif()
 
 file(GLOB_RECURSE tenon_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tenon ${tenon_sources})
 add_library(tenon::tenon ALIAS tenon)
 tenon_compile_options(tenon)
-target_compile_features(tenon PUBLIC cxx_std_20)
-target_include_directories(
-  tenon
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE src)
+target_include_directories(tenon PRIVATE src)
+# A dependency may have any name in this build; once installed, it has the one that its package gives it.
 target_link_libraries(
   tenon
-  PUBLIC Boost::headers fmt::fmt dlpack::dlpack
-  PRIVATE hwy::hwy pthreadpool::pthreadpool Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PUBLIC tenon::containers
+         "$<BUILD_INTERFACE:${tenon_fmt};${tenon_dlpack}>"
+         "$<INSTALL_INTERFACE:fmt::fmt;dlpack::dlpack>"
+  PRIVATE Threads::Threads
+          $<BUILD_INTERFACE:${tenon_nlohmann_json}>
+          $<BUILD_INTERFACE:${tenon_hwy}> $<INSTALL_INTERFACE:hwy::hwy>
+          $<BUILD_INTERFACE:${tenon_pthreadpool}> $<INSTALL_INTERFACE:pthreadpool::pthreadpool>)
 # The kernels are the product, so they are optimised in every build but Debug. Without trapping math the compiler may
 # vectorise comparisons; no value changes.
 target_compile_options(tenon PRIVATE -fno-trapping-math -fno-math-errno $<$<CONFIG:RelWithDebInfo,>:-O3>)
+# The pool's threads and the fork handler outlive a dlclose, so the code must too.
+target_link_options(tenon PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(
   tenon
   PROPERTIES POSITION_INDEPENDENT_CODE ON
              CXX_VISIBILITY_PRESET hidden
              VISIBILITY_INLINES_HIDDEN ON
+             DEFINE_SYMBOL ""
              VERSION ${PROJECT_VERSION}
              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+if(TENON_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(TENON_BUILD_TESTS OR TENON_BUILD_BENCHMARKS)
   add_subdirectory(tests/registry)
 endif()

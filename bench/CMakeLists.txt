@@ -1,4 +1,5 @@
-find_package(benchmark REQUIRED)
+tenon_require(benchmark TARGETS benchmark::benchmark_main FETCH google/benchmark v1.7.1 BENCHMARK_ENABLE_TESTING=OFF
+                                                                BENCHMARK_ENABLE_INSTALL=OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 add_executable(tenon_bench ${sources})
@@ -10,4 +11,4 @@ file(GLOB sources CONFIGURE_DEPENDS bridge/*.cpp)
 add_library(tenon_bridge MODULE ${sources})
 tenon_compile_options(tenon_bridge)
 target_include_directories(tenon_bridge PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(tenon_bridge PRIVATE tenon_registry hwy::hwy)
+target_link_libraries(tenon_bridge PRIVATE tenon_registry ${tenon_hwy})

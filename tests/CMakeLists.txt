@@ -1,5 +1,5 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
+tenon_require(GTest TARGETS GTest::gmock FETCH google/googletest release-1.12.1 INSTALL_GTEST=OFF)
+tenon_require(rapidcheck TARGETS rapidcheck FETCH emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
 
 function(tenon_test_options target)
   tenon_compile_options(${target})
