@@ -1,6 +1,5 @@
 #include "core/block_cache.hpp"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +9,14 @@
 #include <cstdlib>
 
 #include "tenon/core/memory.hpp"
+
+// Clang's copy of this header comes with its sanitizers, in a package of their own.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
 
 namespace tenon {
 namespace {

@@ -31,7 +31,7 @@ void check_dtype(std::string_view function, std::string_view name, const Tensor&
   check_defined(function, name, tensor);
   if (std::ranges::find(allowed, tensor.dtype()) == allowed.end()) {
     fail(function, "{} has dtype {}, but must be {}", name, tensor.dtype(),
-         fmt::format("{}", fmt::join(allowed, " or ")));
+         fmt::format("{}", fmt::join(allowed.begin(), allowed.end(), " or ")));
   }
 }
 

@@ -15,7 +15,12 @@ std::string error_message(std::string_view function, fmt::string_view format, fm
 template <class E = InvalidArgument, class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view function, fmt::format_string<const Args&...> format,
                                                  const Args&... arguments) {
-  throw E(error_message(function, format, fmt::make_format_args(arguments...)));
+#if FMT_VERSION >= 100000
+  const fmt::string_view text = format.get();
+#else
+  const fmt::string_view text = format;
+#endif
+  throw E(error_message(function, text, fmt::make_format_args(arguments...)));
 }
 
 }  // namespace tenon

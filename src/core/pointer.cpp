@@ -1,7 +1,9 @@
 // The part of Pointer that does not depend on its element type.
 #include "tenon/core/pointer.hpp"
 
-#include <boost/core/demangle.hpp>
+#include <cxxabi.h>
+
+#include <cstdlib>
 
 #include "core/fail.hpp"
 #include "core/math.hpp"
@@ -10,7 +12,16 @@ namespace tenon::detail {
 namespace {
 
 std::string type_name(const ElementType& type) {
-  return (type.read_only ? "const " : "") + boost::core::demangle(type.info->name());
+  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.info->name(), nullptr, nullptr, nullptr),
+                                                    std::free);
+  return fmt::format("{}{}", type.read_only ? "const " : "", name ? name.get() : type.info->name());
+}
+
+/// Numbers may be read as other numbers; but an erased array comes back only as what it was, or as bytes.
+bool is_compatible(const ElementType& held, const ElementType& to, bool from_void) {
+  if (held.read_only && !to.read_only) return false;
+  if (*held.info == *to.info) return true;
+  return held.plain_bits && to.plain_bits && (!from_void || held.size == 1 || to.size == 1);
 }
 
 void check_aligned(const char* function, const void* data, const ElementType& type) {
@@ -31,13 +42,13 @@ Window checked_window(const char* function, const void* data, int64_t count, con
   return {const_cast<void*>(data), 0, count, count, &type};
 }
 
-Window cast_window(Window window, int64_t from_size, const ElementType& to, bool erase) {
+Window cast_window(Window window, bool from_void, const ElementType& to, bool to_void) {
   constexpr const char* kFunction = "Pointer cast";
   if (window.base == nullptr) return {};
-  if (!erase) {
-    const ElementType& held = *window.type;
-    const bool compatible = *held.info == *to.info || (held.plain_bits && to.plain_bits);
-    if (!compatible || (held.read_only && !to.read_only)) {
+  const ElementType& held = *window.type;
+  const int64_t from_size = from_void ? 1 : held.size;
+  if (!to_void) {
+    if (!is_compatible(held, to, from_void)) {
       fail(kFunction, "the array holds {}, which cannot be used as {}", type_name(held), type_name(to));
     }
     check_aligned(kFunction, window.base, to);

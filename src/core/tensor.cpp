@@ -153,7 +153,10 @@ void Tensor::read_element(const Dims& index, DType dtype, void* element) const {
       fail<OutOfRange>(kFunction, "index {} is outside sizes {}", index, sizes_);
     offset += (i < 0 ? i + sizes_[axis] : i) * strides_[axis];
   }
-  if (dtype == dtype_ && device_ == kCPU) {
+  if (dtype == DType::kBool) {
+    // A file or a foreign buffer may hold any byte, and only 0 and 1 are bools.
+    *static_cast<bool*>(element) = at<std::uint8_t>(index) != 0;
+  } else if (dtype == dtype_ && device_ == kCPU) {
     std::memcpy(element, data_ + offset * element_size(dtype), static_cast<size_t>(element_size(dtype)));
   } else {
     from_blob(element, {}, {}, dtype).copy_(view({}, {}, offset));

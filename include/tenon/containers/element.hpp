@@ -14,24 +14,22 @@ namespace tenon::detail {
 template <std::size_t Slot, std::size_t Count>
 concept getter_is_not_past_the_last_slot = (Slot < Count);
 
-#define TENON_NUMBERED_GETTER(N)                                                                          \
-  constexpr decltype(auto) get##N() & requires getter_is_not_past_the_last_slot<N, Count> {               \
-    return static_cast<Self&>(*this).template get<N>();                                                   \
-  }                                                                                                       \
-  constexpr decltype(auto) get##N() const& requires getter_is_not_past_the_last_slot<N, Count> {          \
-    return static_cast<const Self&>(*this).template get<N>();                                             \
-  }                                                                                                       \
-  constexpr auto get##N() && requires getter_is_not_past_the_last_slot<N, Count> {                        \
-    return static_cast<Self&&>(*this).template get<N>();                                                  \
-  }                                                                                                       \
-  constexpr auto get##N() const&& requires getter_is_not_past_the_last_slot<N, Count> {                   \
-    return static_cast<const Self&>(*this).template get<N>();                                             \
-  }                                                                                                       \
-  template <class Container>                                                                              \
-  requires getter_is_not_past_the_last_slot<N, Count> && std::derived_from<std::decay_t<Container>, Self> \
-  static constexpr decltype(auto) get##N(Container&& container) {                                         \
-    return std::forward<Container>(container).template get<N>();                                          \
+// One member and its static form. `Result` is a reference on an lvalue, and a value on a temporary.
+// NOLINTBEGIN(bugprone-macro-parentheses): qualifiers take none
+#define TENON_GETTER(N, Result, qualifiers)                                                                       \
+  constexpr Result get##N() qualifiers requires getter_is_not_past_the_last_slot<N, Count> {                      \
+    return static_cast<Self qualifiers>(*this).template get<N>();                                                 \
+  }                                                                                                               \
+  static constexpr Result get##N(Self qualifiers container) requires getter_is_not_past_the_last_slot<N, Count> { \
+    return static_cast<Self qualifiers>(container).template get<N>();                                             \
   }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define TENON_NUMBERED_GETTER(N)          \
+  TENON_GETTER(N, decltype(auto), &)      \
+  TENON_GETTER(N, decltype(auto), const&) \
+  TENON_GETTER(N, auto, &&)               \
+  TENON_GETTER(N, auto, const&&)
 
 /// get0() to get7() and their static forms, over `Self::get<N>()`. A temporary gives a value, never a reference.
 template <class Self, std::size_t Count>
@@ -47,11 +45,12 @@ struct NumberedGetters {
 };
 
 #undef TENON_NUMBERED_GETTER
+#undef TENON_GETTER
 
 template <class T>
-concept Hashable = std::is_empty_v<T> || std::is_invocable_r_v < std::size_t,
-        std::hash<T>,
-const T& > ;
+concept Hashable = std::is_empty_v<T> || requires(const T& element) {
+  { std::hash<T>{}(element) } -> std::convertible_to<std::size_t>;
+};
 
 template <Hashable T>
 std::size_t hash_with(std::size_t seed, const T& element) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -85,6 +86,14 @@ class List {
       if (a.data()[i] != b.data()[i]) return false;
     }
     return true;
+  }
+
+  /// Like words in a dictionary.
+  friend constexpr std::compare_three_way_result_t<T> operator<=>(const List& a, const List& b) noexcept {
+    for (std::size_t i = 0; i < a.size_ && i < b.size_; ++i) {
+      if (a.data()[i] != b.data()[i]) return a.data()[i] <=> b.data()[i];
+    }
+    return a.size_ <=> b.size_;
   }
 
   friend std::ostream& operator<<(std::ostream& stream, const List& list) {

@@ -36,16 +36,17 @@ class Tuple : public detail::NumberedGetters<Tuple<Ts...>, sizeof...(Ts)> {
 
  public:
   constexpr Tuple() requires(std::is_default_constructible_v<Ts>&&...) = default;
-  constexpr Tuple(Ts... values) requires(sizeof...(Ts) > 0) : slots_{{std::move(values)}...} {}
+  constexpr Tuple(Ts... values) requires(sizeof...(Ts) > 0) : slots_{{std::forward<Ts>(values)}...} {}
   constexpr Tuple(std::tuple<Ts...> values) requires(sizeof...(Ts) > 0)
       : Tuple(std::make_from_tuple<Tuple>(std::move(values))) {}
 
   constexpr operator std::tuple<Ts...>() const& { return slots_.tie(); }
   constexpr operator std::tuple<Ts...>() && {
-    return std::apply([](Ts&... elements) { return std::tuple<Ts...>(std::move(elements)...); }, slots_.tie());
+    return std::apply([](Ts&... elements) { return std::tuple<Ts...>(std::forward<Ts>(elements)...); }, slots_.tie());
   }
 
-  constexpr Tuple& put(const Tuple& other) { return *this = other; }
+  constexpr Tuple& put(Tuple other) & { return *this = std::move(other); }
+  constexpr Tuple put(Tuple other) && { return std::move(put(std::move(other))); }
 
   template <std::size_t I>
   requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
@@ -57,7 +58,7 @@ class Tuple : public detail::NumberedGetters<Tuple<Ts...>, sizeof...(Ts)> {
   }
   template <std::size_t I>
   requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
-  constexpr Element<I> get() && { return std::move(get<I>()); }
+  constexpr Element<I> get() && { return std::forward<Element<I>>(get<I>()); }
   template <std::size_t I>
   requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
   constexpr Element<I> get() const&& { return get<I>(); }

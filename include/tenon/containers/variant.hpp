@@ -56,10 +56,11 @@ class Variant : public detail::NumberedGetters<Variant<Ts...>, sizeof...(Ts)> {
       : Variant(subset.visit([](const auto& held) { return Variant(held); })) {}
 
   template <detail::type_is_one_of_the_alternatives<Ts...> T>
-  constexpr Variant& put(T value) {
+  constexpr Variant& put(T value) & {
     return *this = Variant(std::move(value));
   }
-  constexpr Variant& put(const Variant& other) { return *this = other; }
+  constexpr Variant& put(Variant other) & { return *this = std::move(other); }
+  constexpr Variant put(Variant other) && { return std::move(put(std::move(other))); }
 
   /// Throws BadAlternative unless alternative I is held.
   template <std::size_t I>

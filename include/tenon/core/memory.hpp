@@ -71,20 +71,26 @@ template <class From, class To>
 concept BytesFor = Writable<To> && std::is_trivially_copyable_v<From> &&
     (tenon::detail::PlainBits<To> || std::is_same_v<std::remove_const_t<From>, To>);
 
+template <class To, class From>
+void move_bytes(const char* function, const Pointer<To>& to, const Pointer<From>& from, std::int64_t bytes) {
+  std::byte* target = window_bytes(function, to, bytes, tenon::detail::PlainBits<To> ? 1 : sizeof(To));
+  const std::byte* source = window_bytes(function, from, bytes);
+  if (bytes > 0) std::memmove(target, source, static_cast<std::size_t>(bytes));
+}
+
 }  // namespace detail
 
 // As in C, these count bytes. They start at each position, and throw OutOfRange rather than leave a window.
 
 template <class To, detail::BytesFor<To> From>
 void memmove(const Pointer<To>& to, const Pointer<From>& from, std::int64_t bytes) {
-  std::byte* target = detail::window_bytes("memmove", to, bytes, tenon::detail::PlainBits<To> ? 1 : sizeof(To));
-  const std::byte* source = detail::window_bytes("memmove", from, bytes);
-  if (bytes > 0) std::memmove(target, source, static_cast<std::size_t>(bytes));
+  detail::move_bytes("memmove", to, from, bytes);
 }
 
+/// Unlike C's, this is safe when the two overlap.
 template <class To, detail::BytesFor<To> From>
 void memcpy(const Pointer<To>& to, const Pointer<From>& from, std::int64_t bytes) {
-  memmove(to, from, bytes);
+  detail::move_bytes("memcpy", to, from, bytes);
 }
 
 template <detail::Writable T>

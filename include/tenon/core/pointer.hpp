@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <memory>
 #include <new>
 #include <ostream>
 #include <span>
@@ -34,6 +36,10 @@ template <class From, class To>
 concept CastableTo = std::same_as<To, const From> || std::is_void_v<From> || std::is_void_v<To> ||
     (PlainBits<From>&& PlainBits<To> && (std::is_const_v<To> || !std::is_const_v<From>));
 
+/// An explicit constructor may mean something else, as std::vector's does, unless it makes a number.
+template <class From, class To>
+concept ValueFor = std::convertible_to<const From&, To> ||(PlainBits<To>&& std::constructible_from<To, const From&>);
+
 /// What a Pointer<void> remembers of the type that it erased.
 struct ElementType {
   const std::type_info* info;
@@ -60,11 +66,24 @@ struct Window {
 };
 
 TENON_API Window checked_window(const char* function, const void* data, std::int64_t count, const ElementType& type);
-TENON_API Window cast_window(Window window, std::int64_t from_size, const ElementType& to, bool erase);
+TENON_API Window cast_window(Window window, bool from_void, const ElementType& to, bool to_void);
 TENON_API void print_window(std::ostream& stream, const Window& window);
 [[noreturn]] TENON_API void throw_outside(const char* function, const char* argument, std::int64_t value,
                                           const Window& window);
 TENON_API void check_sole_handle(const char* function, std::int64_t handles);
+
+/// Moves `free` into a Deallocator; without the memory for that, runs it on `data` and throws.
+template <class T, class Free>
+Deallocator erase_deallocator(T* data, Free& free) {
+  std::shared_ptr<Free> shared;
+  try {
+    shared = std::make_shared<Free>(std::move(free));
+    return [shared](void* erased) { (*shared)(static_cast<T*>(erased)); };
+  } catch (const std::bad_alloc&) {
+    (shared ? *shared : free)(data);  // NOLINT(bugprone-use-after-move): it moves only once it has a place
+    throw OutOfMemory("Pointer::withDeallocator: the system refused the memory to keep the deallocator");
+  }
+}
 
 }  // namespace detail
 
@@ -91,7 +110,7 @@ class Pointer {
   /// The checked cast: to and from void, and between number and byte types. It rescales the counts.
   template <detail::CastableTo<T> U>
   explicit Pointer(const Pointer<U>& other)
-      : window_(detail::cast_window(other.window_, sizeof(detail::Stored<U>), detail::kElementType<Element>, !kTyped)),
+      : window_(detail::cast_window(other.window_, std::is_void_v<U>, detail::kElementType<Element>, !kTyped)),
         owner_(other.owner_) {}
 
   /// `count` value-initialised elements, 64-byte aligned.
@@ -106,10 +125,11 @@ class Pointer {
   }
 
   template <class U = Mutable>
-  requires kTyped && std::constructible_from<Mutable, const U&>
+  requires kTyped && detail::ValueFor<U, Mutable>
   static Pointer of(std::initializer_list<U> elements) {
-    return construct(static_cast<std::int64_t>(elements.size()),
-                     [&](void* place, std::int64_t i) { ::new (place) Mutable(elements.begin()[i]); });
+    return construct(static_cast<std::int64_t>(elements.size()), [&](void* place, std::int64_t i) {
+      ::new (place) Mutable(static_cast<Mutable>(elements.begin()[i]));
+    });
   }
   static Pointer of(std::initializer_list<Mutable> elements) requires kTyped { return of<Mutable>(elements); }
 
@@ -117,11 +137,22 @@ class Pointer {
     return {detail::checked_window("Pointer::borrow", data, count, detail::kElementType<Element>), {}};
   }
 
+  static Pointer borrow(std::span<Element> buffer) {
+    return borrow(buffer.data(), static_cast<std::int64_t>(buffer.size()));
+  }
+
   /// Adopts `data`. The deallocator runs exactly once, also when this throws.
   static Pointer withDeallocator(T* data, std::int64_t count, Deallocator deallocator) {
     detail::BlockHandle owner(detail::adopt_block(const_cast<std::remove_const_t<T>*>(data), std::move(deallocator)));
     return {detail::checked_window("Pointer::withDeallocator", data, count, detail::kElementType<Element>),
             std::move(owner)};
+  }
+
+  /// The same for a callable that takes a T*, or cannot be copied, or would take memory to store.
+  template <std::invocable<std::remove_const_t<T>*> Free>
+  requires(!std::same_as<Free, Deallocator> && !std::convertible_to<Free, void (*)(void*)>) static Pointer
+      withDeallocator(T* data, std::int64_t count, Free free) {
+    return withDeallocator(data, count, detail::erase_deallocator(const_cast<std::remove_const_t<T>*>(data), free));
   }
 
   /// The array's first element, wherever the position is.
@@ -135,22 +166,22 @@ class Pointer {
   /// The number of elements in the window.
   std::int64_t remaining() const noexcept { return limit() - position(); }
 
-  Pointer& position(std::int64_t index) {
+  Pointer& position(std::int64_t index) & {
     window_.position = within("position", "index", index, 0, limit());
     return *this;
   }
-  Pointer& limit(std::int64_t index) {
+  Pointer& limit(std::int64_t index) & {
     window_.limit = within("limit", "index", index, position(), capacity());
     return *this;
   }
   /// Only shrinks, and takes the limit down with it.
-  Pointer& capacity(std::int64_t count) {
+  Pointer& capacity(std::int64_t count) & {
     window_.capacity = within("capacity", "count", count, position(), capacity());
     if (limit() > count) window_.limit = count;
     return *this;
   }
 
-  Pointer& offsetAddress(std::int64_t offset) {
+  Pointer& offsetAddress(std::int64_t offset) & {
     window_.position += within("offsetAddress", "offset", offset, -position(), remaining());
     return *this;
   }
@@ -185,35 +216,51 @@ class Pointer {
   void asByteBuffer() const&& = delete;  // the span would outlive this temporary handle
 
   /// Copies the source's window to the start of this one. They may overlap.
-  Pointer& put(const Pointer& source) requires kWritable {
+  Pointer& put(const Pointer& source) & requires kWritable {
     const std::int64_t count = within("put", "the source's length", source.remaining(), 0, remaining());
     const Element* from = source.current();
     Element* to = current();
     if (std::less<>{}(to, from)) {
-      for (std::int64_t i = 0; i < count; ++i) to[i] = from[i];
-    } else {
-      for (std::int64_t i = count; i-- > 0;) to[i] = from[i];
+      std::copy_n(from, count, to);
+    } else if (to != from) {
+      std::copy_backward(from, from + count, to + count);
     }
     return *this;
   }
   /// Stores at the position.
   template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer& put(const U& value) {
+  requires kWritable Pointer& put(const U& value) & {
     **this = static_cast<Mutable>(value);
     return *this;
   }
   template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer& fill(const U& value) {
+  requires kWritable Pointer& fill(const U& value) & {
     if (isNull()) detail::throw_outside("fill", "offset", 0, window_);
     const auto converted = static_cast<Mutable>(value);
     for (Element& element : window()) element = converted;
     return *this;
   }
   /// Fills with the value-initialised element.
-  Pointer& zero() requires kWritable { return fill(Mutable()); }
+  Pointer& zero() & requires kWritable { return fill(Mutable()); }
+
+  // On a temporary these give a value, so that a chain of them cannot dangle.
+  Pointer position(std::int64_t index) && { return std::move(position(index)); }
+  Pointer limit(std::int64_t index) && { return std::move(limit(index)); }
+  Pointer capacity(std::int64_t count) && { return std::move(capacity(count)); }
+  Pointer offsetAddress(std::int64_t offset) && { return std::move(offsetAddress(offset)); }
+  Pointer put(const Pointer& source) && requires kWritable { return std::move(put(source)); }
+  template <std::convertible_to<Mutable> U>
+  requires kWritable Pointer put(const U& value) && {
+    return std::move(put(value));
+  }
+  template <std::convertible_to<Mutable> U>
+  requires kWritable Pointer fill(const U& value) && {
+    return std::move(fill(value));
+  }
+  Pointer zero() && requires kWritable { return std::move(zero()); }
 
   /// The number of live handles; 0 when null or borrowed.
-  std::int64_t referenceCount() const noexcept { return owner_.count(); }
+  std::int64_t referenceCount() const noexcept { return isNull() ? 0 : owner_.count(); }
   [[nodiscard]] Pointer retainReference() const noexcept { return *this; }
   /// Drops this handle, and says whether that freed the array.
   bool releaseReference() noexcept {
@@ -258,8 +305,9 @@ class Pointer {
   }
 
   static void destroy(void* data, std::int64_t bytes) noexcept {
-    for (auto i = static_cast<std::size_t>(bytes) / sizeof(Element); i-- > 0;)
+    for (auto i = static_cast<std::size_t>(bytes) / sizeof(Element); i-- > 0;) {
       static_cast<Mutable*>(data)[i].~Mutable();
+    }
   }
 
   template <class Construct>
