@@ -24,12 +24,22 @@ int64_t cap_by_quota(int64_t cores, const std::string& group) {
   return quota > 0 && period > 0 ? std::min(cores, ceil_div(quota, period)) : cores;
 }
 
+// The main thread's mask, not this thread's: the first caller may be pinned to one core.
+auto process_mask() {
+  std::array<cpu_set_t, 8> mask{};  // one set holds only 1,024 CPUs
+  sched_getaffinity(getpid(), sizeof(mask), mask.data());
+  return mask;
+}
+
 }  // namespace
 
+void use_the_cores_of_the_process() {
+  const auto mask = process_mask();
+  sched_setaffinity(0, sizeof(mask), mask.data());
+}
+
 int usable_cores() {
-  std::array<cpu_set_t, 8> mask{};  // one set holds only 1,024 CPUs
-  // The process's mask, not this thread's: the first caller may be pinned to one core.
-  sched_getaffinity(getpid(), sizeof(mask), mask.data());
+  const auto mask = process_mask();
   int64_t cores = CPU_COUNT_S(sizeof(mask), mask.data());
 
   std::ifstream groups("/proc/self/cgroup");

@@ -1,0 +1,85 @@
+#include "core/pool.hpp"
+
+#include <pthread.h>
+#include <pthreadpool.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include "core/cores.hpp"
+
+namespace tenon::pool {
+namespace {
+
+constinit std::atomic<int> known_cores = 0;
+
+// Whoever sets `busy` owns the other two.
+constinit std::atomic<bool> busy = false;
+constinit pthreadpool_t workers = nullptr;
+constinit bool watching_forks = false;
+
+// The child has none of the pool's threads, so the pool can be neither used nor joined there.
+void forget_workers() {
+  workers = nullptr;
+  busy.store(false);
+  known_cores.store(0);
+}
+
+// Threads inherit their maker's name, cores and signal mask, so a thread of our own makes them: the caller may be
+// pinned to one core, and the host's signals are for the host's threads.
+void* make_workers(void* count) {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  pthread_setname_np(pthread_self(), "tenon");
+  use_the_cores_of_the_process();
+  return pthreadpool_create(*static_cast<const size_t*>(count));
+}
+
+void resize(size_t threads) {
+  if (!std::exchange(watching_forks, true)) pthread_atfork(nullptr, nullptr, forget_workers);
+  pthreadpool_destroy(workers);
+  void* made = nullptr;
+  if (pthread_t maker{}; pthread_create(&maker, nullptr, make_workers, &threads) == 0) pthread_join(maker, &made);
+  workers = static_cast<pthreadpool_t>(made);
+}
+
+}  // namespace
+
+int cores() {
+  int count = known_cores.load(std::memory_order_relaxed);
+  if (count == 0) known_cores.store(count = usable_cores(), std::memory_order_relaxed);
+  return count;
+}
+
+bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context) {
+  // The pool's threads spin while they wait, so more of them than cores would only take turns at spinning.
+  const auto size = static_cast<size_t>(std::min(threads, cores()));
+  if (size == 1 || busy.exchange(true, std::memory_order_acquire)) return false;
+  if (pthreadpool_get_threads_count(workers) != size) resize(size);
+
+  // pthreadpool orders the tasks after the call and before its return, but in code that ThreadSanitizer does not see.
+  // `running` repeats that order where it does.
+  struct Job {
+    void (*task)(void*, size_t);
+    void* context;
+    std::atomic<int> running = 0;
+  } job{task, context};
+  job.running.store(tasks, std::memory_order_release);
+  const auto run_one = [](void* erased, size_t index) {
+    Job& shared = *static_cast<Job*>(erased);
+    (void)shared.running.load(std::memory_order_acquire);
+    shared.task(shared.context, index);
+    shared.running.fetch_sub(1, std::memory_order_release);
+  };
+  pthreadpool_parallelize_1d(workers, run_one, &job, static_cast<size_t>(tasks), 0);
+  (void)job.running.load(std::memory_order_acquire);
+
+  busy.store(false, std::memory_order_release);
+  return true;
+}
+
+}  // namespace tenon::pool

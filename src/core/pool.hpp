@@ -1,0 +1,15 @@
+// The process's one pool of threads. It starts on first use, and afresh in a forked child.
+#pragma once
+
+#include "core/math.hpp"
+
+namespace tenon::pool {
+
+/// The cores that this process may use.
+int cores();
+
+/// Calls task(context, 0) to task(context, tasks - 1) on up to `threads` threads, and waits. It does nothing and
+/// returns false if the pool is busy, or has no thread to add to the caller's.
+bool try_run(int threads, int tasks, void (*task)(void* context, size_t index), void* context);
+
+}  // namespace tenon::pool
