@@ -7,11 +7,8 @@
 #include <random>
 #include <vector>
 
+#include "support/errors.hpp"
 #include "tenon/core/tensor.hpp"
-
-/// Expects an error of this type whose message holds this text.
-#define EXPECT_ERROR(statement, Type, text) \
-  EXPECT_THAT([&] { (void)(statement); }, testing::ThrowsMessage<Type>(testing::HasSubstr(text)))
 
 namespace tenon::test {
 

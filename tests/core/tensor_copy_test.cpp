@@ -1,0 +1,162 @@
+// The strided copy-and-convert, against plain loops.
+#include <cmath>
+#include <limits>
+
+#include "support/tensors.hpp"
+#include "tenon/containers/enum.hpp"
+
+namespace tenon::test {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr std::array kOneOfEachSize = {DType::kUInt8, DType::kInt16, DType::kFloat32, DType::kInt64};
+
+/// Values that `from` holds, and whose conversion to `to` C++ defines; so `assign` gives the expected result.
+Tensor convertible(Random& random, const Dims& sizes, DType from, DType to) {
+  const bool has_sign = from != DType::kUInt8 && to != DType::kUInt8;
+  return random_tensor(random, sizes, from, has_sign && from != DType::kBool ? -120 : 0,
+                       from == DType::kBool ? 2 : 120);
+}
+
+testing::AssertionResult copies(const Tensor& to, const Tensor& from) {
+  to.copy_(from);
+  return near(to, tensor_of(from.sizes(), values_of(from), to.dtype()))
+         << ", from " << from.dtype() << " at " << from.strides() << " to " << to.dtype() << " at " << to.strides();
+}
+
+Tensor marked(const Dims& sizes, DType dtype) {
+  return tensor_of(sizes, std::vector<double>(static_cast<size_t>(Tensor::empty(sizes).numel()), 127), dtype);
+}
+
+TEST(TensorCopy, EveryDTypePairAtEveryTailLength) {
+  Random random(1);
+  for (const DType from : values<DType>()) {
+    for (const DType to : values<DType>()) {
+      for (int64_t length = 0; length <= 67; ++length) {
+        const int64_t count = length < 67 ? length : 1100;
+        const Fence fence = length % 2 == 0 ? Fence::kAfter : Fence::kBefore;
+        const Tensor source = convertible(random, count, from, to);
+        ASSERT_TRUE(copies(fenced(marked(count, to), fence), fenced(source)));
+      }
+    }
+  }
+}
+
+TEST(TensorCopy, EveryDTypePairAtAnyStrides) {
+  Random random(2);
+  for (const DType from : values<DType>()) {
+    for (const DType to : values<DType>()) {
+      for (int round = 0; round < 8; ++round) {
+        Dims sizes;
+        for (int64_t room = 2000, rank = draw(random, 0, 8); rank > 0; --rank) {
+          sizes.push_back(draw(random, 1, std::min<int64_t>(room, draw(random, 0, 1) == 0 ? 4 : 70)));
+          room /= sizes[sizes.size() - 1];
+        }
+        const Tensor source = scrambled(random, convertible(random, sizes, from, to));
+        ASSERT_TRUE(copies(scrambled(random, marked(sizes, to)), source));
+      }
+    }
+  }
+}
+
+TEST(TensorCopy, TransposesEveryShapeBetweenFences) {
+  Random random(3);
+  const std::array<int64_t, 14> lengths = {1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 64, 65, 131};
+  for (const DType dtype : kOneOfEachSize) {
+    for (const int64_t rows : lengths) {
+      for (const int64_t columns : lengths) {
+        const Fence fence = draw(random, 0, 2) == 0 ? Fence::kBefore : Fence::kAfter;
+        const Tensor source = fenced(convertible(random, {rows, columns}, dtype, dtype), fence);
+        ASSERT_TRUE(copies(fenced(marked({columns, rows}, dtype), fence), source.permute({1, 0})));
+      }
+    }
+  }
+}
+
+TEST(TensorCopy, ReadsNothingPastTheLastElementOfASteppedView) {
+  Random random(4);
+  for (const DType dtype : kOneOfEachSize) {
+    for (int64_t step = -2; step <= 5; ++step) {
+      for (int64_t count = 1; count < 140; count += 3) {
+        const Fence fence = step < 0 ? Fence::kBefore : Fence::kAfter;
+        const Tensor buffer = fenced(convertible(random, (count - 1) * std::abs(step) + 1, dtype, dtype), fence);
+        const Tensor view = Tensor::from_blob(buffer.select(0, step < 0 ? -1 : 0).data_ptr(), count, step, dtype);
+        ASSERT_TRUE(copies(fenced(marked(count, dtype)), view));
+      }
+    }
+  }
+}
+
+TEST(TensorCopy, SpansManyTiles) {
+  Random random(5);
+  for (const Dims& sizes : {Dims(2, 150, 270), Dims(1, 3, 30'001), Dims(1, 1, 70'001)}) {
+    const Tensor source = convertible(random, sizes, DType::kFloat32, DType::kFloat32);
+    for (const DType to : {DType::kFloat32, DType::kFloat16}) {
+      for (const Tensor& view : {source, source.permute({0, 2, 1}), source.slice(2, 1, -1, 2)}) {
+        ASSERT_TRUE(copies(marked(view.sizes(), to), view));
+      }
+    }
+  }
+}
+
+TEST(TensorCopy, LeavesTheGapsOfTheDestinationAlone) {
+  const Tensor buffer = marked({40, 4}, DType::kUInt8);
+  buffer.slice(1, 0, 3).copy_(Tensor::zeros({3, 40}, DType::kUInt8).permute({1, 0}));
+  EXPECT_THAT(values_of(buffer.select(1, 3)), testing::Each(127));
+}
+
+TEST(TensorCopy, FloatsSaturateAndIntegersWrap) {
+  const std::vector<double> edges = {NAN, HUGE_VAL, -HUGE_VAL, 1e30, -1e30, 2.75, -0.75};
+  for (const DType from : {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16}) {
+    const Tensor source = tensor_of(7, edges, from).expand({20, 7}).clone();  // long enough for whole vectors
+    const auto expect = [&]<class T>(T) {
+      constexpr T kMin = std::numeric_limits<T>::min();
+      constexpr T kMax = std::numeric_limits<T>::max();
+      const Tensor result = source.to(dtype_of<T>());
+      const std::array<T, 7> expected = {0, kMax, kMin, kMax, kMin, 2, 0};
+      for (size_t i = 0; i < 140; ++i) ASSERT_EQ(result.span<T>()[i], expected[i % 7]) << from << ", element " << i;
+    };
+    std::apply([&](auto... types) { (expect(types), ...); },
+               std::tuple<std::uint8_t, std::int8_t, std::int16_t, int, int64_t>());
+    EXPECT_THAT(values_of(source.to(DType::kBool)), testing::Each(1));
+  }
+  EXPECT_THAT(values_of(Tensor::of({300, -1}).to(DType::kUInt8)), ElementsAre(44, 255));
+  EXPECT_THAT(values_of(Tensor::of({256, 0}).to(DType::kBool)), ElementsAre(1, 0));
+}
+
+TEST(TensorCopy, Broadcasts) {
+  const Tensor target = Tensor::empty({2, 3});
+  target.copy_(Tensor::of({1, 2, 3}));
+  EXPECT_THAT(values_of(target), ElementsAre(1, 2, 3, 1, 2, 3));
+  target.copy_(Tensor::of({4, 5}).unsqueeze(1));
+  EXPECT_THAT(values_of(target), ElementsAre(4, 4, 4, 5, 5, 5));
+  EXPECT_ERROR(target.copy_(Tensor::zeros(2)), InvalidArgument, "sizes [2] do not broadcast to [2, 3]");
+}
+
+TEST(TensorCopy, TheSourceMayOverlapTheDestination) {
+  Random random(6);
+  const Tensor square = random_tensor(random, {40, 40});
+  const std::vector<std::pair<Tensor, Tensor>> pairs = {{square, square.permute({1, 0})},
+                                                        {square, square},
+                                                        {square.slice(1, 1, 40), square.slice(1, 0, 39)},
+                                                        {square.slice(0, 0, 39), square.slice(0, 1, 40)},
+                                                        {square, square.select(1, 3).expand({40, 40})}};
+  for (const auto& [to, from] : pairs) {
+    const std::vector<double> expected = values_of(from);
+    to.copy_(from);
+    EXPECT_EQ(values_of(to), expected);
+  }
+}
+
+TEST(TensorCopy, OnlyCloneAlwaysCopies) {
+  const Tensor tensor = Tensor::zeros({2, 3, 4});
+  EXPECT_EQ(tensor.contiguous().to(DType::kFloat32).to(kCPU).data_ptr(), tensor.data_ptr());
+  EXPECT_NE(tensor.clone().data_ptr(), tensor.data_ptr());
+  const Tensor channels_first = tensor.permute({2, 0, 1});
+  EXPECT_EQ(channels_first.contiguous().strides(), Dims(6, 3, 1));
+  EXPECT_EQ(channels_first.to(DType::kInt8).strides(), channels_first.strides());
+}
+
+}  // namespace
+}  // namespace tenon::test
