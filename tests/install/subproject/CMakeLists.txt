@@ -1,0 +1,35 @@
+# A parent with strict warnings, loose arithmetic, and its own fmt and Boost.
+cmake_minimum_required(VERSION 3.25)
+project(parent LANGUAGES CXX)
+enable_testing()
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wsign-conversion -Wold-style-cast -Werror -ffinite-math-only)
+
+# Under the names that these projects give their targets when added to a build.
+add_library(parents_fmt INTERFACE)
+target_compile_definitions(parents_fmt INTERFACE PARENTS_FMT)
+target_link_libraries(parents_fmt INTERFACE -lfmt)
+add_library(fmt::fmt ALIAS parents_fmt)
+add_library(parents_boost INTERFACE)
+add_library(Boost::variant2 ALIAS parents_boost)
+
+if(DEFINED TENON_URL)
+  include(FetchContent)
+  FetchContent_Declare(tenon GIT_REPOSITORY ${TENON_URL} GIT_TAG ${TENON_TAG})
+  FetchContent_MakeAvailable(tenon)
+else()
+  add_subdirectory(${TENON_SOURCE} _deps/tenon-build)
+endif()
+
+get_target_property(containers_libraries tenon::containers INTERFACE_LINK_LIBRARIES)
+if(DEFINED CACHE{fmt_DIR} OR DEFINED CACHE{Boost_DIR} OR NOT containers_libraries MATCHES Boost::variant2)
+  message(FATAL_ERROR "tenon looked for its own fmt or Boost")
+endif()
+get_target_property(directory tenon::tenon SOURCE_DIR)
+get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
+get_directory_property(subdirectories DIRECTORY ${directory} SUBDIRECTORIES)
+if(subdirectories OR NOT targets STREQUAL "tenon_containers;tenon")
+  message(FATAL_ERROR "tenon added more than its libraries: ${targets} ${subdirectories}")
+endif()
+
+add_executable(program ../program.cpp)
+target_link_libraries(program PRIVATE tenon::tenon)
