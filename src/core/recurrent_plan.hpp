@@ -36,6 +36,7 @@ struct Rows {
   int64_t batch_stride = 0;
 
   constexpr T* at(int64_t outer, int64_t batch) const { return data + outer * outer_stride + batch * batch_stride; }
+  constexpr Rows<const T> as_const() const { return {data, outer_stride, batch_stride}; }
 };
 
 struct RecurrentPlan {

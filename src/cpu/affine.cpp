@@ -30,7 +30,10 @@ void linear_block(const LinearPlan& plan, const ProductKernel& kernel, Range row
 
 }  // namespace
 
-int64_t packed_size(const Affine& sizes) { return product_kernel().columns(sizes) * (sizes.depth + 1); }
+int64_t packed_size(const Affine& sizes) {
+  const ProductKernel& kernel = product_kernel();
+  return kernel.columns(sizes) * (sizes.depth + 1) + kernel.lanes;  // the gates may load a vector at the last bias
+}
 
 Affine pack(const Affine& row_major, float* storage) {
   const ProductKernel& kernel = product_kernel();
@@ -41,11 +44,15 @@ Affine pack(const Affine& row_major, float* storage) {
   const int64_t width = kernel.strip_width();
   for (int64_t unit = 0, column = 0; unit < units; unit += kernel.lanes) {
     const int64_t count = std::min(kernel.lanes, units - unit);
-    for (int64_t gate = 0; gate < gates; ++gate, column += kernel.lanes) {
-      const int64_t row = gate * units + unit;
-      float* to = storage + column / width * width * depth + column % width;
-      transpose(to, width, weights + row * depth, depth, depth, count);
-      if (bias != nullptr) std::copy_n(bias + row, count, packed_bias + column);
+    for (int64_t gate = 0; gate < gates; ++gate) {
+      for (int64_t row = gate * units + unit, end = row + count; row < end;) {
+        const int64_t fitting = std::min(end - row, width - column % width);
+        transpose(storage + column / width * width * depth + column % width, width, weights + row * depth, depth, depth,
+                  fitting);
+        if (bias != nullptr) std::copy_n(bias + row, fitting, packed_bias + column);
+        row += fitting;
+        column += fitting;
+      }
     }
   }
   return {gates, units, depth, storage, packed_bias};

@@ -5,8 +5,8 @@
 
 namespace tenon::cpu {
 
-/// One step of some units of some sequences. `u`, `v` and `carry` start at the first of these units, are aligned, and
-/// hold whole vectors; `u` and `v` are in the product's order of columns.
+/// One step of some units of some sequences. `u`, `v` and `carry` start at the first of these units. `u` and `v` are in
+/// the product's order of columns, with a vector to spare after the layer's last; `carry` holds whole, aligned vectors.
 struct GateBlock {
   int64_t rows;
   int64_t first_unit;

@@ -43,9 +43,9 @@ struct Cursor {
   std::uintptr_t ahead_step;  // for each unit of depth in each strip
 };
 
-template <int64_t kRows, int64_t kStrips>
+template <int64_t kRows, int64_t kVectors>
 HWY_INLINE void multiply_tile(Cursor& at) {
-  constexpr int64_t kVectors = 2 * kStrips;
+  constexpr int64_t kStrips = kVectors / 2;  // a lone vector ends the last strip
   const hn::ScalableTag<float> d;
   using Vector = hn::Vec<decltype(d)>;
   const int64_t depth = at.depth;
@@ -57,7 +57,7 @@ HWY_INLINE void multiply_tile(Cursor& at) {
   for (int64_t row = 0; row < kRows; ++row) {
     rows[row] = at.rows[row];
     TENON_UNROLL
-    for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = hn::Load(d, at.bias + v * kLanes<float>);
+    for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
   }
 
   const float* weights = at.weights;
@@ -86,6 +86,13 @@ HWY_INLINE void multiply_tile(Cursor& at) {
 
   float* const out = at.out;
   const int64_t out_pitch = at.out_pitch;
+  const float* const biases = at.bias;
+  TENON_UNROLL
+  for (int64_t v = 0; v < kVectors; ++v) {
+    const Vector bias = hn::Load(d, biases + v * kLanes<float>);
+    TENON_UNROLL
+    for (int64_t row = 0; row < kRows; ++row) sums[row][v] = hn::Add(sums[row][v], bias);
+  }
   TENON_UNROLL
   for (int64_t row = 0; row < kRows; ++row) {
     TENON_UNROLL
@@ -97,11 +104,11 @@ HWY_INLINE void multiply_tile(Cursor& at) {
   at.ahead = ahead;
 }
 
-template <int64_t kRows, int64_t kStrips = tile_strips(kRows)>
-HWY_NOINLINE void multiply_rows(Cursor& at, int64_t strips) {
-  for (; strips >= kStrips; strips -= kStrips) multiply_tile<kRows, kStrips>(at);
-  if constexpr (kStrips > 1) {
-    if (strips > 0) multiply_rows<kRows, kStrips / 2>(at, strips);
+template <int64_t kRows, int64_t kVectors = 2 * tile_strips(kRows)>
+HWY_NOINLINE void multiply_rows(Cursor& at, int64_t vectors) {
+  for (; vectors >= kVectors; vectors -= kVectors) multiply_tile<kRows, kVectors>(at);
+  if constexpr (kVectors > 1) {
+    if (vectors > 0) multiply_rows<kRows, kVectors / 2>(at, vectors);
   }
 }
 
@@ -118,6 +125,7 @@ void multiply(const Product& product) {
   const int64_t panel_strips = round_up(std::max<int64_t>(kPanelBytes / strip_bytes, 1), tile_strips(short_rows));
   const int64_t panel_bytes = panel_strips * strip_bytes;
   const int64_t panels = ceil_div(product.strips.end - product.strips.begin, panel_strips);
+  const int64_t end_vector = std::min(2 * product.strips.end, ceil_div(affine.gates * affine.units, kLanes<float>));
   const int64_t ahead_step = ceil_div(kCacheLine, tiles);
 
   for (int64_t panel = 0; panel < panels; ++panel) {
@@ -136,7 +144,7 @@ void multiply(const Product& product) {
                 product.out_pitch,
                 ahead,
                 static_cast<std::uintptr_t>(ahead_step)};
-      kByRows[static_cast<size_t>(rows - 1)](at, std::min(panel_strips, product.strips.end - first));
+      kByRows[static_cast<size_t>(rows - 1)](at, std::min(2 * panel_strips, end_vector - 2 * first));
       ahead = at.ahead;
       row += rows;
     }

@@ -10,6 +10,10 @@ namespace {
 // many, while its sums are still in the nearest caches.
 constexpr int64_t kBandsPerBlock = 4;
 
+// Each step sweeps the weights the opposite way to the last, and so starts with those that are still in the cache.
+// Counting steps across calls gives streamed steps the same gain. The order changes no result.
+constinit thread_local int64_t sweeps = 0;
+
 /// Rows at a pitch that is an odd number of cache lines do not evict one another.
 int64_t pitch_for(int64_t floats) { return floats == 0 ? 0 : (ceil_div(floats, 16) | 1) * 16; }
 
@@ -21,14 +25,16 @@ class Runner {
         plan_(setup.plan),
         state_index_(pass.layer * plan_.shape.directions + pass.direction),
         weights_(plan_.weights[state_index_]),
-        count_(std::ssize(pass.slots)),
-        steps_(length(0)),
-        bands_(ceil_div(plan_.shape.hidden_size, setup.product.strip_width())),
+        count_(std::ranges::count_if(pass.slots,
+                                     [&](int64_t slot) { return plan_.batch.length(slot) > pass.steps.begin; })),
+        steps_(std::min(length(0), pass.steps.end)),
+        bands_(setup.product.strips_for(plan_.shape.hidden_size)),
         strips_(setup.product.strips(weights_.recurrent)) {}
 
   void run() {
+    if (count_ == 0) return;
     load_state();
-    for (int64_t done = 0; done < steps_;) {
+    for (int64_t done = pass_.steps.begin; done < steps_;) {
       const int64_t window = gather_window(done);
       float* u = pass_.memory;
       for (int64_t i = 0; i < window; ++i, ++done) {
@@ -52,10 +58,13 @@ class Runner {
   }
 
   void load_state() {
-    const Rows<const float>& carried = plan_.shape.cell == Cell::kLstm ? plan_.initial_c : plan_.initial_h;
+    const bool resumes = pass_.steps.begin > 0;
+    const Rows<const float> h = resumes ? plan_.final_h.as_const() : plan_.initial_h;
+    const Rows<const float> c = resumes ? plan_.final_c.as_const() : plan_.initial_c;
+    const Rows<const float>& carried = plan_.shape.cell == Cell::kLstm ? c : h;
     std::fill_n(carry(0), count_ * setup_.carry_pitch, 0.F);
-    started_ = plan_.initial_h.data != nullptr ? count_ : 0;
-    for (int64_t row = 0; row < started_; ++row) h_.data()[row] = plan_.initial_h.at(state_index_, place(row));
+    started_ = h.data != nullptr ? count_ : 0;
+    for (int64_t row = 0; row < started_; ++row) h_.data()[row] = h.at(state_index_, place(row));
     if (carried.data == nullptr) return;
     for (int64_t row = 0; row < count_; ++row) {
       std::copy_n(carried.at(state_index_, place(row)), plan_.shape.hidden_size, carry(row));
@@ -94,15 +103,14 @@ class Runner {
           projects ? pass_.memory + setup_.unprojected_offset + row * setup_.carry_pitch : output_row(row);
     }
 
-    const bool backwards = done % 2 == 1;
-    const int tasks = step_tasks(live, opens_window ? tokens_ : 0);
-    in_tasks(tasks, [&](int task) {
-      const Range bands = share(bands_, tasks, task);
-      if (opens_window) multiply_inputs(bands);
+    const bool backwards = (done + setup_.parity) % 2 == 1;
+    const double nanoseconds = setup_.product.nanoseconds(weights_.recurrent, live) +
+                               setup_.product.nanoseconds(weights_.input, opens_window ? tokens_ : 0);
+    in_shares(bands_, nanoseconds, [&](int task, Range bands) {
       const int64_t blocks = ceil_div(bands.end - bands.begin, kBandsPerBlock);
       for (int64_t block = 0; block < blocks; ++block) {
         const int64_t first = bands.begin + (backwards ? blocks - 1 - block : block) * kBandsPerBlock;
-        advance({first, std::min(bands.end, first + kBandsPerBlock)}, live, u, task, backwards);
+        advance({first, std::min(bands.end, first + kBandsPerBlock)}, live, u, task, backwards, opens_window);
       }
     });
 
@@ -116,27 +124,15 @@ class Runner {
     started_ = std::max(started_, live);
   }
 
-  /// For a step that also multiplies this many inputs.
-  int step_tasks(int64_t live, int64_t inputs) const {
-    if (setup_.unit_tasks == 1) return 1;
-    const double nanoseconds =
-        setup_.product.nanoseconds(weights_.recurrent, live) + setup_.product.nanoseconds(weights_.input, inputs);
-    return std::min(setup_.unit_tasks, task_count(bands_, nanoseconds));
+  template <class Work>
+  void in_shares(int64_t pieces, double nanoseconds, const Work& work) const {
+    const int tasks =
+        setup_.unit_tasks == 1 ? 1 : std::min(setup_.unit_tasks, Lockstep::tasks_for(pieces, nanoseconds));
+    if (tasks == 1) return work(0, {0, pieces});
+    pass_.lockstep.run(tasks, nanoseconds, [&](int task) { work(task, share(pieces, tasks, task)); });
   }
 
-  template <class Task>
-  static void in_tasks(int tasks, const Task& task) {
-    if (tasks == 1) return task(0);  // already in the right floating-point mode
-    parallel_for(tasks, task, Subnormals::kFlush);
-  }
-
-  void multiply_inputs(Range bands) const {
-    const Range strips = strips_of(bands);
-    float* u = pass_.memory + strips.begin * setup_.product.strip_width();
-    setup_.product.multiply({&weights_.input, strips, inputs_.data(), tokens_, u, setup_.u_pitch});
-  }
-
-  void advance(Range bands, int64_t live, float* u, int task, bool backwards) const {
+  void advance(Range bands, int64_t live, float* u, int task, bool backwards, bool opens_window) const {
     const int64_t width = setup_.product.strip_width();
     const Range strips = strips_of(bands);
     const int64_t first_unit = bands.begin * width;
@@ -149,7 +145,12 @@ class Runner {
     };
     const int64_t started = std::min(started_, live);
     float* v = pass_.memory + setup_.v_offset + task * setup_.rows * setup_.v_pitch;
-    setup_.product.multiply({&weights_.recurrent, strips, h_.data(), started, v, setup_.v_pitch, backwards});
+    const Product inputs{
+        &weights_.input, strips,   inputs_.data(), opens_window ? tokens_ : 0, pass_.memory + strips.begin * width,
+        setup_.u_pitch,  backwards};
+    const Product recurrent{&weights_.recurrent, strips, h_.data(), started, v, setup_.v_pitch, backwards};
+    setup_.product.multiply(backwards ? recurrent : inputs);
+    setup_.product.multiply(backwards ? inputs : recurrent);
     apply_gates({0, started}, v, setup_.v_pitch);
     apply_gates({started, live}, weights_.recurrent.bias + strips.begin * width, 0);  // their h is zero
   }
@@ -158,10 +159,7 @@ class Runner {
     const ProductKernel& product = setup_.product;
     const Affine& weights = weights_.projection;
     float* projected = pass_.memory + setup_.projected_offset;
-    const int tasks =
-        setup_.unit_tasks == 1 ? 1 : task_count(product.strips(weights), product.nanoseconds(weights, live));
-    in_tasks(tasks, [&](int task) {
-      const Range strips = share(product.strips(weights), tasks, task);
+    in_shares(product.strips(weights), product.nanoseconds(weights, live), [&](int /*task*/, Range strips) {
       product.multiply({&weights, strips, hidden_.data(), live, projected + strips.begin * product.strip_width(),
                         setup_.projected_pitch, backwards});
     });
@@ -194,16 +192,20 @@ PassSetup::PassSetup(const RecurrentPlan& given, int tasks)
       product(product_kernel()),
       gates(gate_kernel(plan.shape.cell)),
       unit_tasks(tasks),
+      parity(sweeps % 2),
       rows(std::min(plan.batch.size, kPassRows)),
-      u_pitch(pitch_for(product.columns(plan.weights->recurrent))),
-      v_pitch(std::min(u_pitch, pitch_for(kBandsPerBlock * plan.shape.gates() * product.strip_width()))),
+      u_pitch(pitch_for(product.columns(plan.weights->recurrent) + product.lanes)),
+      v_pitch(
+          std::min(u_pitch, pitch_for(kBandsPerBlock * plan.shape.gates() * product.strip_width() + product.lanes))),
       carry_pitch(pitch_for(plan.shape.hidden_size)),
       projected_pitch(pitch_for(product.columns(plan.weights->projection))),
       v_offset(std::min(plan.batch.tokens, kRowsPerProduct) * u_pitch),
       carry_offset(v_offset + tasks * rows * v_pitch),
       unprojected_offset(carry_offset + rows * carry_pitch),
       projected_offset(unprojected_offset + (plan.shape.proj_size > 0 ? rows * carry_pitch : 0)),
-      memory_size(projected_offset + rows * projected_pitch) {}
+      memory_size(projected_offset + rows * projected_pitch) {
+  sweeps += plan.batch.steps;
+}
 
 void run_pass(const PassSetup& setup, const Pass& pass) { Runner(setup, pass).run(); }
 

@@ -1,10 +1,11 @@
-// One direction of one layer, run over a few sequences from end to end.
+// One direction of one layer, run over a few sequences.
 #pragma once
 
 #include <span>
 
 #include "core/recurrent_plan.hpp"
 #include "cpu/gates.hpp"
+#include "cpu/lockstep.hpp"
 #include "cpu/product.hpp"
 
 namespace tenon::cpu {
@@ -21,6 +22,7 @@ struct PassSetup {
   const ProductKernel& product;
   GateKernel gates;
   int unit_tasks;
+  int64_t parity;  // whether step 0 sweeps the weights backwards
 
   int64_t rows;
   int64_t u_pitch;
@@ -38,10 +40,12 @@ struct PassSetup {
 struct Pass {
   int64_t layer;
   int64_t direction;
+  Range steps;                     // all of them in the reverse direction; a later part goes on from the final state
   std::span<const int64_t> slots;  // rising, so that their lengths fall
   Rows<const float> input;
   Rows<float> output;  // of the whole layer
   float* memory;
+  Lockstep& lockstep;  // used only if there are several unit tasks
 };
 
 /// Call it with subnormals flushed.

@@ -107,7 +107,9 @@ def scaled_weights(rng: np.random.Generator, prefix: str, scale: float) -> Itera
     layer = random_layer(rng, 20, 48, 2)
     for name, parameter in layer.named_parameters():
         parameter.data *= scale if name.startswith(prefix) else 1
-    yield from beside_f64(f"{prefix}* times {scale:g}", Job(layer, random_packed(rng, [40, 12, 33, 25], 20)))
+    yield from beside_f64(
+        f"{prefix or 'all parameters'} times {scale:g}", Job(layer, random_packed(rng, [40, 12, 33, 25], 20))
+    )
 
 
 def file_in_wheel(project: str, version: str, name: str) -> io.BytesIO:

@@ -22,6 +22,11 @@ TEST(Linear, MatchesPlainLoopsForEveryTile) {
   }
 }
 
+TEST(Linear, ALargeBiasSwallowsNoTerms) {
+  const Linear layer({{"weight", Tensor::of({0.25F}).expand({1, 400})}, {"bias", Tensor::of({0x1p23F})}});
+  EXPECT_EQ(layer.forward(Tensor::of({1.F}).expand(400)).at<float>(0), 0x1p23F + 100);
+}
+
 TEST(Linear, TakesAnyRankStridesAndOverlap) {
   Random random(2);
   const Tensor weight = random_tensor(random, {37, 37});

@@ -1,4 +1,5 @@
 #include <cfenv>
+#include <chrono>
 #include <cmath>
 #include <limits>
 #include <thread>
@@ -172,20 +173,41 @@ TEST(Recurrent, GivesTheSameBitsAtAnyThreadCount) {
       {{.input = 9, .hidden = 40, .layers = 2, .directions = 2}, 130},
       {{.lstm = false, .input = 9, .hidden = 100, .directions = 2}, 5},
       {{.lstm = false, .input = 30, .hidden = 405}, 1},
-      {{.input = 500, .hidden = 90, .layers = 2}, 1},
+      {{.input = 500, .hidden = 90}, 1},
+      {{.input = 30, .hidden = 35, .projection = 21, .layers = 4}, 1},
+      {{.lstm = false, .input = 70, .hidden = 70, .layers = 6}, 3},
       {{.input = 9, .hidden = 900, .projection = 310}, 2}};
   for (const auto& [sizes, batch] : cases) {
     const AnyLayer layer(sizes, random_parameters(random, sizes));
     const PackedSequence input =
         pack_sequence(random_sequences(random, batch, sizes.hidden < 500 ? 120 : 8, sizes.input));
+    const T_TensorTensor_T state = batch % 2 == 1 ? random_state(random, sizes, batch) : T_TensorTensor_T();
+    const auto forward = [&] { return layer.forward(input, state.get0(), state.get1()); };
     const auto with_workers = [&](int workers) {
       const ExecutorGuard guard(workers, run_backwards);
-      return layer.forward(input);
+      return forward();
     };
     const Result expected = with_workers(1);
     for (const int workers : {2, 3, 16}) EXPECT_TRUE(near(with_workers(workers), expected)) << workers;
-    EXPECT_TRUE(near(layer.forward(input), expected));
+    EXPECT_TRUE(near(forward(), expected));
   }
+}
+
+TEST(Recurrent, StopsJoiningEveryStepWhenAThreadIsLate) {
+  Random random(10);
+  const LayerSizes sizes{.input = 4, .hidden = 400};
+  const AnyLayer layer(sizes, random_parameters(random, sizes));
+  const Tensor input = random_tensor(random, {60, sizes.input});
+  const Result expected = layer.forward(input);
+  int joins = 0;
+  const ExecutorGuard late(2, [&](int tasks, const std::function<void(int)>& task) {
+    ++joins;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    run_backwards(tasks, task);
+  });
+  EXPECT_TRUE(near(layer.forward(input), expected));
+  EXPECT_GT(joins, 0);
+  EXPECT_LT(joins, input.size(0) / 2);
 }
 
 TEST(Recurrent, EightCallersShareOneLayer) {

@@ -1,5 +1,4 @@
 #include "ops/rnn/layers.hpp"
-#include "tenon/core/memory.hpp"
 
 namespace tenon::test {
 namespace {
