@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <new>
 #include <optional>
 #include <vector>
 
@@ -77,6 +78,14 @@ int64_t header_length(const FileErrors& errors, const io::InputFile& file) {
   return static_cast<int64_t>(length);
 }
 
+io::SafetensorsHeader read_header(const FileErrors& errors, const io::InputFile& file, int64_t length) {
+  try {
+    return io::parse_safetensors_header(errors, file.read_text(kLengthBytes, length));
+  } catch (const std::bad_alloc&) {
+    errors.cannot("read the header", ENOMEM);
+  }
+}
+
 void check_span(const FileErrors& errors, const SafetensorsEntry& entry) {
   const FileDType type = file_dtype(entry.dtype);
   const int64_t bytes = entry.offsets[1] - entry.offsets[0];
@@ -130,6 +139,12 @@ std::map<std::string, std::string> check_names(const FileErrors& errors, const s
   return lacking;
 }
 
+void check_header_fits(std::uint64_t bytes) {
+  if (bytes > kLongestHeader) {
+    fail("save_safetensors", "the header needs at least {} bytes, above the limit of {}", bytes, kLongestHeader);
+  }
+}
+
 }  // namespace
 
 StateDict load_safetensors(const std::filesystem::path& path, SafetensorsInfo* info) {
@@ -137,9 +152,7 @@ StateDict load_safetensors(const std::filesystem::path& path, SafetensorsInfo* i
   const io::InputFile file(errors, path);
   const int64_t length = header_length(errors, file);
   const int64_t data_start = kLengthBytes + length;
-  const Pointer<std::byte> mapping = file.map();
-  auto [entries, metadata] = io::parse_safetensors_header(
-      errors, {reinterpret_cast<const char*>(mapping.address()) + kLengthBytes, static_cast<size_t>(length)});
+  auto [entries, metadata] = read_header(errors, file, length);
 
   auto skipped = check_names(errors, entries);
   for (const SafetensorsEntry& entry : entries) check_span(errors, entry);
@@ -149,6 +162,7 @@ StateDict load_safetensors(const std::filesystem::path& path, SafetensorsInfo* i
                   quote(skipped.begin()->first), quote(skipped.begin()->second));
   }
 
+  const Pointer<std::byte> mapping = file.map();
   StateDict tensors;
   for (SafetensorsEntry& entry : entries) {
     const std::optional<DType> dtype = file_dtype(entry.dtype).dtype;
@@ -168,6 +182,12 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
   const FileErrors errors(kFunction, path);
   if (tensors.contains(io::kMetadataKey)) fail(kFunction, "the format reserves the name {}", io::kMetadataKey);
 
+  // The text alone first, so that far too much of it is refused before it is copied.
+  std::uint64_t text_bytes = 0;
+  for (const auto& [key, value] : metadata) text_bytes += key.size() + value.size();
+  for (const auto& [name, tensor] : tensors) text_bytes += name.size();
+  check_header_fits(text_bytes);
+
   io::SafetensorsHeader header{{}, metadata};
   header.entries.reserve(tensors.size());
   std::vector<const Tensor*> ordered;
@@ -186,9 +206,7 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
   std::string text = io::format_safetensors_header(header);
   text.resize(static_cast<size_t>(round_up(std::ssize(text), kLengthBytes)), ' ');
   const std::uint64_t length = text.size();
-  if (length > kLongestHeader) {
-    fail(kFunction, "the names and metadata need a header of {} bytes, above the limit of {}", length, kLongestHeader);
-  }
+  check_header_fits(length);
   text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
   io::replace_file(errors, path, text, ordered);
 }

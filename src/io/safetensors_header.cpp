@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <new>
-
 #include "core/math.hpp"
 
 namespace tenon::io {
@@ -14,6 +12,10 @@ using detail::quote;
 using nlohmann::json;
 
 constexpr int kDeepestNesting = 128;
+
+[[noreturn]] void refuse_json(const FileErrors& errors, size_t position) {
+  errors.refuse("the header is not valid JSON at its byte {}", position);
+}
 
 /// Takes the parser's events, so that no tree is built and a fault ends the reading at once.
 class HeaderReader {
@@ -89,7 +91,7 @@ class HeaderReader {
   bool binary(json::binary_t& /*bytes*/) { return check_ignored(); }
 
   bool parse_error(size_t position, const std::string& /*token*/, const json::exception& /*error*/) {
-    errors_.refuse("the header is not valid JSON at its byte {}", position);
+    refuse_json(errors_, position);
   }
 
  private:
@@ -155,21 +157,27 @@ std::string json_string(std::string_view role, const std::string& text) {
   }
 }
 
+/// Spares the parser what it handles badly. It takes a null byte for the end, keeps a copy of the padding, and on an
+/// error spells out each line break that it has skipped, at great cost.
+void simplify_blanks(const FileErrors& errors, std::string& text) {
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\0') refuse_json(errors, at + 1);
+    if (letter == '"') in_string = !in_string;
+    if (letter == '\\' && in_string) ++at;
+    if (!in_string && (letter == '\n' || letter == '\r' || letter == '\t')) text[at] = ' ';
+  }
+  text.resize(text.find_last_not_of(' ') + 1);
+}
+
 }  // namespace
 
-SafetensorsHeader parse_safetensors_header(const FileErrors& errors, std::string_view text) {
-  // The parser would take a null byte for the end, and ignore the rest.
-  if (const size_t null = text.find('\0'); null != std::string_view::npos) {
-    errors.refuse("the header is not valid JSON at its byte {}", null + 1);
-  }
-  text = text.substr(0, text.find_last_not_of(' ') + 1);  // and it would keep a copy of the padding
-  try {
-    HeaderReader reader(errors);
-    json::sax_parse(text.begin(), text.end(), &reader);
-    return reader.take();
-  } catch (const std::bad_alloc&) {
-    errors.cannot("parse the header", ENOMEM);
-  }
+SafetensorsHeader parse_safetensors_header(const FileErrors& errors, std::string text) {
+  simplify_blanks(errors, text);
+  HeaderReader reader(errors);
+  json::sax_parse(text, &reader);
+  return reader.take();
 }
 
 std::string format_safetensors_header(const SafetensorsHeader& header) {

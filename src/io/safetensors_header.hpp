@@ -27,7 +27,7 @@ struct SafetensorsHeader {
 };
 
 /// Checks the form alone: each entry has a dtype, at most Tensor::kMaxRank sizes and two offsets, and none is negative.
-SafetensorsHeader parse_safetensors_header(const FileErrors& errors, std::string_view json);
+SafetensorsHeader parse_safetensors_header(const FileErrors& errors, std::string text);
 
 /// Throws InvalidArgument if some text is not UTF-8.
 std::string format_safetensors_header(const SafetensorsHeader& header);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -47,7 +48,7 @@ class Limit {
  public:
   Limit(int resource, int64_t bytes) : resource_(resource) {
     getrlimit(resource, &before_);
-    const rlimit lowered{static_cast<rlim_t>(bytes), before_.rlim_max};
+    const rlimit lowered{std::min(static_cast<rlim_t>(bytes), before_.rlim_cur), before_.rlim_max};
     EXPECT_EQ(setrlimit(resource, &lowered), 0);
   }
   Limit(const Limit&) = delete;

@@ -179,6 +179,8 @@ TEST_F(Safetensors, NamesTheFaultInADamagedFile) {
       {framed(""), "not valid JSON"},
       {framed("{} x"), "not valid JSON at its byte 4"},
       {framed({'{', '}', '\0', 'x'}), "not valid JSON at its byte 3"},
+      {framed("{\"a\\\"\n\":1}"), "not valid JSON at its byte 6"},
+      {framed("{" + std::string(2'000'000, '\n') + "x"), "not valid JSON at its byte 2000002"},
       {framed("{\"\xff\":1}"), "not valid JSON"},
       {"version 1 of a pointer", "Git LFS"},
       {"PK\3\4 and so on", "zip archive"},
@@ -195,8 +197,9 @@ TEST_F(Safetensors, RefusesToWriteWhatCouldNotBeRead) {
   EXPECT_ERROR(save_safetensors(path(), {{"__metadata__", one}}), InvalidArgument, "reserves");
   EXPECT_ERROR(save_safetensors(path(), {{"\xff", one}}), InvalidArgument, "not valid UTF-8");
   EXPECT_ERROR(save_safetensors(path(), {}, {{"k", "\xc3"}}), InvalidArgument, "not valid UTF-8");
-  const std::string six_bytes_each(static_cast<size_t>(16 * kMiB), '\1');
-  EXPECT_ERROR(save_safetensors(path(), {}, {{"k", six_bytes_each}}), InvalidArgument, "above the limit");
+  Metadata too_long;
+  too_long["k"].resize(100'000'000);
+  EXPECT_ERROR(save_safetensors(path(), {}, too_long), InvalidArgument, "above the limit");
   EXPECT_EQ(file_count(), 0);
 }
 

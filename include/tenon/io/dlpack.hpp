@@ -30,13 +30,13 @@ Deallocator releaser(Managed* managed) {
 }
 
 template <class Managed>
-Managed* export_managed(Tensor tensor) {
+Managed* export_managed(const Tensor& tensor) {
   struct Exported {
     Managed managed{};
     Tensor tensor;
   };
   auto exported = std::make_unique<Exported>();
-  exported->tensor = std::move(tensor);
+  exported->tensor = tensor;
   Managed* managed = &exported->managed;
   managed->dl_tensor = describe_dl_tensor(exported->tensor);
   managed->deleter = [](Managed* self) { delete static_cast<Exported*>(self->manager_ctx); };
