@@ -75,15 +75,25 @@ def first(tensors: dict[str, Any]) -> Any:
     return tensors[min(tensors)]
 
 
-def load_safetensors(name: str, tensors: Tensors) -> Case:
+def misalign(path: Path) -> None:
+    """Adds a space to the header."""
+    content = path.read_bytes()
+    length = int.from_bytes(content[:8], "little")
+    path.write_bytes((length + 1).to_bytes(8, "little") + content[8 : 8 + length] + b" " + content[8 + length :])
+
+
+def load_safetensors(name: str, tensors: Tensors, misaligned: bool = False) -> Case:
     path = path_of("load.safetensors")
     safetensors.torch.save_file(tensors, path)
+    if misaligned:
+        misalign(Path(path))
     peers = [
         Peer("safetensors.torch", lambda: safetensors.torch.load_file(path), answer=first),
         Peer("safetensors.numpy", lambda: safetensors.numpy.load_file(path), answer=first),
     ]
-    header = os.path.getsize(path) - sum(tensor.nbytes for tensor in tensors.values())
-    return Case(name, Call("load_safetensors", [], path=path), peers, False, reading(path, header), "load")
+    mapped = 0 if misaligned else sum(tensor.nbytes for tensor in tensors.values())
+    limits = reading(path, Path(path).stat().st_size - mapped)
+    return Case(name, Call("load_safetensors", [], path=path), peers, False, limits, "load")
 
 
 def save_safetensors(name: str, tensors: Tensors) -> Case:
@@ -104,7 +114,7 @@ def layers(rng: np.random.Generator, shapes: Sequence[Sequence[int]], dtype: tor
 
 def listed(threads: int) -> Iterator[Case]:
     rng = np.random.default_rng(0)
-    models = {
+    models: dict[str, list[tuple[int, ...]]] = {
         "lstm": [(512, 128), (512, 128), (512,), (512,)],
         "encoder": [(30522, 384), *[(384, 384), (384,), (1536, 384), (384, 1536), (1536,)] * 8],
         "many": [(16, 16)] * 5000,
@@ -113,6 +123,7 @@ def listed(threads: int) -> Iterator[Case]:
         tensors = layers(rng, shapes)
         yield load_safetensors(f"load_safetensors_{name}", tensors)
         yield save_safetensors(f"save_safetensors_{name}", tensors)
+    yield load_safetensors("load_safetensors_misaligned", layers(rng, models["encoder"]), misaligned=True)
     for name, sizes in {"vector": (384,), "image": (3, 224, 224), "table": (250_000, 64)}.items():
         tensor = random_tensor(rng, sizes)
         yield load_npy(f"load_npy_{name}", tensor)
