@@ -48,6 +48,8 @@ static_assert(std::same_as<decltype(std::declval<const Value>().get<1>()), std::
 static_assert(std::same_as<decltype(Value::get1(Value())), std::string>);
 static_assert(std::same_as<decltype(Value().put(1)), Value>);
 
+static_assert(InterpolateMode(UpsampleMode(kLinear)).name() == "linear");  // visits a temporary, outside any function
+
 // Each of these runs twice: in the compiler, and in a test.
 constexpr bool starts_as_the_first_alternative() {
   const UpsampleMode mode;

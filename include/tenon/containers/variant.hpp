@@ -89,7 +89,7 @@ class Variant : public detail::NumberedGetters<Variant<Ts...>, sizeof...(Ts)> {
   template <class Visitor>
   constexpr decltype(auto) visit(Visitor&& visitor) const {
     return with_index([&](auto held) -> decltype(auto) {
-      return std::forward<Visitor>(visitor)(*boost::variant2::get_if<decltype(held)::value>(&storage_));
+      return std::forward<Visitor>(visitor)(boost::variant2::get<decltype(held)::value>(storage_));
     });
   }
 
