@@ -1,6 +1,9 @@
 # Each dependency is the parent project's target, else an installed package, else a pinned download.
 include(FetchContent)
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 OLD) # so that Boost's headers are found without its CMake package
+endif()
 
 # Adds a project from GitHub to the build, with these NAME=VALUE options. The parent's cache is left alone.
 function(tenon_fetch repository revision)
@@ -14,7 +17,8 @@ function(tenon_fetch repository revision)
     set(${name_and_value})
   endforeach()
   cmake_path(GET repository FILENAME name)
-  FetchContent_Declare(${name} URL https://github.com/${repository}/archive/${revision}.tar.gz SYSTEM)
+  # CMake 3.25 would take a SYSTEM after the URL for a second URL.
+  FetchContent_Declare(${name} SYSTEM URL https://github.com/${repository}/archive/${revision}.tar.gz)
   FetchContent_MakeAvailable(${name})
   set(tenon_fetched ${${name}_SOURCE_DIR} PARENT_SCOPE)
 endfunction()
