@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
@@ -58,9 +59,9 @@ class Scatter {
     }
     if constexpr (kIsHalf<T>) {
       const ConvertRow round = row_converter(plan_.dtype, DType::kFloat32);
-      for (int64_t row = rows_.begin; row < rows_.end; ++row) {
-        if (tally_of(row).slot != 0) round(out_row(row), sums_of(row), plan_.width);
-      }
+      for_each_named_row([&](int64_t row) {
+        if (std::exchange(tally_of(row).count, 0) != 0) round(out_row(row), sums_of(row), plan_.width);
+      });
     }
   }
 
@@ -96,16 +97,34 @@ class Scatter {
     }
   }
 
-  void tally() const {
-    std::fill_n(tallies_, rows_.end - rows_.begin, Tally{});
-    int64_t slots = 1;
+  template <class Visit>
+  void for_each_named_row(const Visit& visit) const {
     for_each_batch([&](const int64_t* positions, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        Tally& tally = tally_of(plan_.bags.indices[positions[i]]);
-        const int64_t is_new = tally.count++ == 0 ? 1 : 0;
-        tally.slot += is_new * slots;
-        slots += is_new;
-      }
+      for (int64_t i = 0; i < count; ++i) visit(plan_.bags.indices[positions[i]]);
+    });
+  }
+
+  /// In a large table, only the tallies that will be read are worth clearing.
+  void clear_tallies() const {
+    const IndexList winners = plan_.max_indices;
+    if (rows_.end - rows_.begin <= 2 * (plan_.bags.indices.count + winners.count)) {
+      std::fill_n(tallies_, rows_.end - rows_.begin, Tally{});
+      return;
+    }
+    for_each_named_row([&](int64_t row) { tally_of(row) = {}; });
+    for (int64_t i = 0; i < winners.count; ++i) {
+      if (owns(winners[i])) tally_of(winners[i]) = {};
+    }
+  }
+
+  void tally() const {
+    clear_tallies();
+    int64_t slots = 1;
+    for_each_named_row([&](int64_t row) {
+      Tally& tally = tally_of(row);
+      const int64_t is_new = tally.count++ == 0 ? 1 : 0;
+      tally.slot += is_new * slots;
+      slots += is_new;
     });
     if constexpr (kIsHalf<T>) std::fill_n(slots_, slots * plan_.width, 0.0F);
   }

@@ -27,11 +27,14 @@ constexpr int64_t kWidestVector = 16;
 constexpr int kRowsAtOnce = 4;
 
 int64_t choose_period(int64_t channels, int64_t count) {
+  constexpr int64_t kShortest = 128;   // of a large input, so that the loop over a row is worth starting
   constexpr int64_t kLongest = 1024;   // the table should stay in L1
   constexpr int64_t kFewestRows = 16;  // and be used often enough to repay filling it
   const int64_t longest = std::clamp(count / kFewestRows, 4 * kWidestVector, kLongest);
   const int64_t whole_vectors = channels * kWidestVector >> std::countr_zero(static_cast<size_t>(channels | 16));
-  return whole_vectors <= longest ? whole_vectors : std::max(channels, longest / channels * channels);
+  if (whole_vectors > longest) return std::max(channels, longest / channels * channels);
+  return whole_vectors < kShortest && count > kLongest * kFewestRows ? round_up(kShortest, whole_vectors)
+                                                                     : whole_vectors;
 }
 
 /// The fields of NudgedRange, each as an array over the columns of a period, padded with zeros to whole vectors.
@@ -81,43 +84,53 @@ HWY_NOINLINE std::optional<int64_t> fill(const Table& table, const QuantRanges& 
   return std::nullopt;
 }
 
+/// Whether the kernels need kMasks, which singles out the channels whose range is [0, 0].
+bool has_zero_range(const Table& table) {
+  const float* step = table.field(Table::kStep);
+  return std::count(step, step + table.period, 0.0F) > 0;
+}
+
 struct WholeVector {
   static V load(const float* from) { return hn::LoadU(D(), from); }
   static void store(V values, float* to) { hn::StoreU(values, D(), to); }
 };
 
+/// Masking the count only tells the compiler that it is below a vector.
 struct FirstLanes {
-  V load(const float* from) const { return load_first(D(), from, count); }
-  void store(V values, float* to) const { store_first(values, D(), to, count); }
+  HWY_NOINLINE V load(const float* from) const { return load_first(D(), from, count & (kLanes<float> - 1)); }
+  HWY_NOINLINE void store(V values, float* to) const { store_first(values, D(), to, count & (kLanes<float> - 1)); }
   int64_t count;
 };
 
 template <int kRows, class Kernel>
-HWY_INLINE void run_rows(const Kernel& kernel, int64_t start, int64_t width) {
+HWY_INLINE void run_rows(const Kernel& kernel, int64_t start, int64_t apart, int64_t width) {
   int64_t column = 0;
   for (; column + kLanes<float> <= width; column += kLanes<float>) {
-    kernel.template run<kRows>(WholeVector(), start + column, column);
+    kernel.template run<kRows>(WholeVector(), start + column, apart, column);
   }
-  const int64_t rest = width & (kLanes<float> - 1);
-  if (rest > 0) kernel.template run<kRows>(FirstLanes{rest}, start + column, column);
+  if (column < width) kernel.template run<kRows>(FirstLanes{width - column}, start + column, apart, column);
 }
 
 /// Runs `kernel` on these rows of `count` elements; the last row may be short. By value, so that no store aliases it.
 template <class Kernel>
 HWY_NOINLINE void sweep(const Kernel kernel, Range rows, int64_t count) {
   const int64_t period = kernel.table.period;
+  const int64_t begin = rows.begin * period;
   const int64_t end = std::min(count, rows.end * period);
-  int64_t start = rows.begin * period;
-  for (; start + kRowsAtOnce * period <= end; start += kRowsAtOnce * period) {
-    run_rows<kRowsAtOnce>(kernel, start, period);
+  // The rows that go together come from bands far apart, so that the hardware prefetcher sees plain streams.
+  int64_t band_rows = (end - begin) / (kRowsAtOnce * period);
+  if (band_rows >= 32 && band_rows % 2 == 0) --band_rows;  // or the streams would share their cache sets
+  const int64_t band = band_rows * period;
+  for (int64_t start = begin; start < begin + band; start += period) run_rows<kRowsAtOnce>(kernel, start, band, period);
+  for (int64_t start = begin + kRowsAtOnce * band; start < end; start += period) {
+    run_rows<1>(kernel, start, 0, std::min(period, end - start));
   }
-  for (; start < end; start += period) run_rows<1>(kernel, start, std::min(period, end - start));
 }
 
-template <bool kDivides>
+template <bool kDivides, bool kMasks>
 struct Quantiser {
   template <int kRows, class Lanes>
-  HWY_INLINE void run(Lanes lanes, int64_t at, int64_t column) const {
+  HWY_INLINE void run(Lanes lanes, int64_t at, int64_t apart, int64_t column) const {
     const V lowest = table.load(Table::kLowest, column);
     const V highest = table.load(Table::kHighest, column);
     const V step = table.load(Table::kStep, column);
@@ -126,13 +139,14 @@ struct Quantiser {
     const auto has_levels = hn::Gt(step, hn::Zero(D()));
     V values[kRows];
     TENON_UNROLL
-    for (int row = 0; row < kRows; ++row) values[row] = lanes.load(inputs + at + row * table.period);
+    for (int row = 0; row < kRows; ++row) values[row] = lanes.load(inputs + at + row * apart);
     TENON_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const V distance = hn::Sub(raise_to(lower_to(values[row], highest), lowest), lowest);
       const V steps = kDivides ? hn::Div(distance, step) : hn::Mul(distance, inverse_step);
       const V level = hn::Floor(hn::Add(hn::Sub(steps, zero_level), hn::Set(D(), 0.5F)));
-      lanes.store(hn::IfThenElseZero(has_levels, hn::Mul(level, step)), out + at + row * table.period);
+      const V result = hn::Mul(level, step);
+      lanes.store(kMasks ? hn::IfThenElseZero(has_levels, result) : result, out + at + row * apart);
     }
   }
 
@@ -149,10 +163,10 @@ HWY_INLINE void add_widened(V values, double* sums) {
   hn::Store(hn::Add(hn::Load(wide, upper), hn::PromoteTo(wide, hn::UpperHalf(half, values))), wide, upper);
 }
 
-template <bool kSums>
+template <bool kSums, bool kMasks>
 struct Gate {
   template <int kRows, class Lanes>
-  HWY_INLINE void run(Lanes lanes, int64_t at, int64_t column) const {
+  HWY_INLINE void run(Lanes lanes, int64_t at, int64_t apart, int64_t column) const {
     const V lowest = table.load(Table::kLowest, column);
     const V highest = table.load(Table::kHighest, column);
     const auto has_levels = hn::Gt(table.load(Table::kStep, column), hn::Zero(D()));
@@ -162,16 +176,18 @@ struct Gate {
     V passed[kRows];
     TENON_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const V input = lanes.load(inputs + at + row * table.period);
-      const V gradient = lanes.load(gradients + at + row * table.period);
-      const V within = hn::IfThenElseZero(hn::And(hn::Ge(input, lowest), hn::Le(input, highest)), one);
-      passed[row] = hn::IfThenElse(has_levels, hn::Mul(gradient, within), gradient);
+      const V input = lanes.load(inputs + at + row * apart);
+      const V gradient = lanes.load(gradients + at + row * apart);
+      const V from_lowest = hn::IfThenElseZero(hn::Ge(input, lowest), one);
+      const V up_to_highest = hn::IfThenElseZero(hn::Le(input, highest), one);
+      const V gated = hn::Mul(gradient, hn::And(from_lowest, up_to_highest));
+      passed[row] = kMasks ? hn::IfThenElse(has_levels, gated, gradient) : gated;
       // These products are exact, so fusing them changes no bit.
-      below = hn::MulAdd(gradient, hn::IfThenElseZero(hn::Lt(input, lowest), one), below);
-      above = hn::MulAdd(gradient, hn::IfThenElseZero(hn::Gt(input, highest), one), above);
+      below = hn::MulAdd(gradient, hn::AndNot(from_lowest, up_to_highest), below);
+      above = hn::MulAdd(gradient, hn::AndNot(up_to_highest, from_lowest), above);
     }
     TENON_UNROLL
-    for (int row = 0; row < kRows; ++row) lanes.store(passed[row], out + at + row * table.period);
+    for (int row = 0; row < kRows; ++row) lanes.store(passed[row], out + at + row * apart);
     if constexpr (kSums) {
       add_widened(below, sums + column);
       add_widened(above, sums + table.pitch + column);
@@ -214,14 +230,15 @@ void sweep_in_parallel(const Kernel& kernel, int64_t count) {
 }
 
 void run(const FakeQuantPlan& plan, const Table& table) {
-  if (plan.divides) return sweep_in_parallel(Quantiser<true>{table, plan.out, plan.inputs}, plan.count);
-  sweep_in_parallel(Quantiser<false>{table, plan.out, plan.inputs}, plan.count);
+  if (has_zero_range(table)) {
+    return sweep_in_parallel(Quantiser<false, true>{table, plan.out, plan.inputs}, plan.count);
+  }
+  if (plan.divides) return sweep_in_parallel(Quantiser<true, false>{table, plan.out, plan.inputs}, plan.count);
+  sweep_in_parallel(Quantiser<false, false>{table, plan.out, plan.inputs}, plan.count);
 }
 
-void run(const FakeQuantGradientPlan& plan, const Table& table) {
-  if (plan.min_out == nullptr) {
-    return sweep_in_parallel(Gate<false>{table, plan.out, plan.gradients, plan.inputs, nullptr}, plan.count);
-  }
+template <bool kMasks>
+void gate_and_sum(const FakeQuantGradientPlan& plan, const Table& table) {
   // Each part has sums of its own. The shape alone sets their number, so the thread count changes no bit.
   constexpr int64_t kSmallestPart = 32 << 10;
   constexpr int64_t kFewestRows = 64;
@@ -233,7 +250,7 @@ void run(const FakeQuantGradientPlan& plan, const Table& table) {
   const auto run_parts = [&](int task) {
     const Range mine = share(parts, tasks, task);
     for (int64_t part = mine.begin; part < mine.end; ++part) {
-      const Gate<true> gate{table, plan.out, plan.gradients, plan.inputs, sums.get() + 2 * part * table.pitch};
+      const Gate<true, kMasks> gate{table, plan.out, plan.gradients, plan.inputs, sums.get() + 2 * part * table.pitch};
       std::fill_n(gate.sums, 2 * table.pitch, 0.0);
       sweep(gate, share(rows, parts, static_cast<int>(part)), plan.count);
     }
@@ -241,6 +258,11 @@ void run(const FakeQuantGradientPlan& plan, const Table& table) {
   parallel_for(tasks, run_parts, Subnormals::kFlush);
   total(plan.min_out, sums.get(), parts, table, plan.ranges.channels);
   total(plan.max_out, sums.get() + table.pitch, parts, table, plan.ranges.channels);
+}
+
+void run(const FakeQuantGradientPlan& plan, const Table& table) {
+  if (plan.min_out != nullptr) return (has_zero_range(table) ? gate_and_sum<true> : gate_and_sum<false>)(plan, table);
+  sweep_in_parallel(Gate<false, false>{table, plan.out, plan.gradients, plan.inputs, nullptr}, plan.count);
 }
 
 template <class Plan>

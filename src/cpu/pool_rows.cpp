@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 #include "cpu/embedding.hpp"
@@ -28,15 +27,37 @@ struct Panel {
   int64_t rows_ahead;  // how far to prefetch
 };
 
-template <class D>
-HWY_INLINE void store_winners(hn::Vec<D> winners, D d, const EmbeddingBagPlan& plan, int64_t at) {
-  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())];
-  hn::Store(winners, d, lanes);
-  if (plan.wide_results) {
-    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) (static_cast<int64_t*>(plan.max_indices) + at)[i] = lanes[i];
+/// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_columns(D d, const T* from) {
+  if constexpr (std::is_same_v<T, BFloat16> && hn::MaxLanes(D()) == 8) {
+    constexpr std::uint32_t kFirst = 0x01008080;  // two zero bytes, then bytes 0 and 1
+    constexpr std::uint32_t kNext = 0x02020000;
+    const hn::RebindToUnsigned<D> du;
+    const auto order = hn::Add(hn::Set(du, kFirst), hn::Mul(hn::Iota(du, 0), hn::Set(du, kNext)));
+    const auto bytes = hn::LoadDup128(hn::Repartition<std::uint8_t, D>(), reinterpret_cast<const std::uint8_t*>(from));
+    return hn::BitCast(d, hn::TableLookupBytesOr0(bytes, order));
   } else {
-    auto* to = static_cast<std::int32_t*>(plan.max_indices) + at;
-    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) to[i] = static_cast<std::int32_t>(lanes[i]);
+    return load_as(d, from);
+  }
+}
+
+/// Stores a vector of row numbers as either type of index.
+template <class D, class Index>
+HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
+  if constexpr (sizeof(Index) == sizeof(hn::TFromD<D>)) {
+    hn::StoreU(rows, d, to);
+  } else if constexpr (hn::MaxLanes(D()) == 1) {
+    *to = static_cast<Index>(hn::GetLane(rows));
+  } else if constexpr (sizeof(Index) > sizeof(hn::TFromD<D>)) {
+    const hn::Half<D> half;
+    const hn::Repartition<Index, D> wide;
+    hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, rows)), wide, to);
+    hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, rows)), wide, to + hn::MaxLanes(wide));
+  } else {
+    const hn::Rebind<std::uint32_t, D> narrow;
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(hn::RebindToUnsigned<D>(), rows)), narrow,
+               reinterpret_cast<std::uint32_t*>(to));
   }
 }
 
@@ -55,6 +76,8 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
       reinterpret_cast<const char*>(static_cast<const T*>(plan.table.data) + panel.column * column_stride);
   const int64_t last = panel.end - panel.column - kWidth;
   const auto place = [&](int vector) { return vector == kVectors - 1 ? last : vector * kWidth; };
+  // A row's number rides in float lanes, as blending those costs least.
+  const auto label = [&](int64_t row) HWY_ATTR { return hn::BitCast(d, hn::Set(di, static_cast<Winner>(row))); };
   const int64_t* rows = job.rows;
   const int64_t prefetch_end = job.starts[plan.bags.count] - panel.rows_ahead;
   const bool is_mean = plan.bags.pooling == Pooling::kMean;
@@ -65,13 +88,13 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
     const bool starts_from_a_row = kIsMax && begin < end;
     const int64_t first = starts_from_a_row ? rows[begin] : 0;
     hn::Vec<D> pooled[kVectors];
-    hn::Vec<decltype(di)> winners[kVectors];
+    hn::Vec<D> winners[kVectors];
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       pooled[v] = starts_from_a_row
                       ? load_as(d, reinterpret_cast<const T*>(table + first * row_bytes) + place(v) * column_stride)
                       : hn::Zero(d);
-      winners[v] = hn::Set(di, static_cast<Winner>(first));
+      winners[v] = label(first);
     }
     for (int64_t i = begin; i < end; ++i) {
       if (i < prefetch_end) {
@@ -80,13 +103,13 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
       const auto* row = reinterpret_cast<const T*>(table + rows[i] * row_bytes);
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const auto values = load_as(d, row + place(v) * column_stride);
-        if constexpr (kFold == Fold::kMaxAndWinner) {
-          const auto wins = hn::RebindMask(di, hn::Gt(values, pooled[v]));
-          winners[v] = hn::IfThenElse(wins, hn::Set(di, static_cast<Winner>(rows[i])), winners[v]);
-        }
+        const auto values = load_columns(d, row + place(v) * column_stride);
         if constexpr (kIsMax) {
-          pooled[v] = raise_to(pooled[v], values);
+          const auto greatest = raise_to(pooled[v], values);
+          // Compared as integers, which serves NaN and runs on other ports than the maximum and the blend.
+          const auto stays = hn::RebindMask(d, hn::Eq(hn::BitCast(di, greatest), hn::BitCast(di, pooled[v])));
+          winners[v] = hn::IfThenElse(stays, winners[v], label(rows[i]));
+          pooled[v] = greatest;
         } else if constexpr (kFold == Fold::kWeightedSum) {
           pooled[v] = hn::MulAdd(hn::Set(d, static_cast<const Lane*>(job.weights)[i]), values, pooled[v]);
         } else {
@@ -100,11 +123,15 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
     }
     T* out = static_cast<T*>(plan.out.data) + bag * plan.out.row_stride + panel.column;
     TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      store_as(pooled[v], d, out + place(v));
-      if constexpr (kFold == Fold::kMaxAndWinner) {
-        store_winners(winners[v], di, plan, bag * plan.table.width + panel.column + place(v));
-      }
+    for (int v = 0; v < kVectors; ++v) store_as(pooled[v], d, out + place(v));
+    if constexpr (kFold == Fold::kMaxAndWinner) {
+      const auto store_winners = [&](auto* to) HWY_ATTR {
+        to += bag * plan.table.width + panel.column;
+        TENON_UNROLL
+        for (int v = 0; v < kVectors; ++v) store_rows(hn::BitCast(di, winners[v]), di, to + place(v));
+      };
+      plan.wide_results ? store_winners(static_cast<int64_t*>(plan.max_indices))
+                        : store_winners(static_cast<std::int32_t*>(plan.max_indices));
     }
   }
 }
@@ -124,11 +151,20 @@ Kernels kernels_up_to(std::integer_sequence<int, kLess...> /*counts*/) {
   return {kAll.data(), sizeof...(kLess), hn::MaxLanes(D())};
 }
 
+/// In vectors. Wider panels fetch a row in fewer pieces, but cost registers and code.
+template <class T>
+constexpr int widest_panel(Fold fold) {
+  if (HWY_TARGET == HWY_SSSE3) return 4;
+  if (fold == Fold::kMaxAndWinner) return 6;
+  if (HWY_MAX_BYTES == 64 || !std::is_same_v<T, float> || fold == Fold::kMax) return 8;
+  return fold == Fold::kSum ? 16 : 14;
+}
+
 /// The widest vectors that fit in a row; single lanes serve the narrowest rows, and those with gaps.
 template <class T, Fold kFold>
 Kernels kernels_for(const RowTable& table) {
   using Lane = Accumulator<T>;
-  constexpr int kMostVectors = kFold == Fold::kMaxAndWinner || HWY_TARGET == HWY_SSSE3 ? 4 : 8;
+  constexpr int kMostVectors = widest_panel<T>(kFold);
   if (table.column_stride == 1 && table.width >= kLanes<Lane>) {
     return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kMostVectors>());
   }
@@ -149,16 +185,24 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
   });
 }
 
+/// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.
+int64_t prefetch_distance(const PoolJob& job) {
+  const RowTable& table = job.plan.table;
+  const int64_t row_bytes = table.width * element_size(table.dtype);
+  if (table.rows * row_bytes <= 256 << 10) return job.starts[job.plan.bags.count];
+  return std::clamp<int64_t>(8192 / row_bytes, 8, 32);
+}
+
 }  // namespace
 
 void pool_rows(const PoolJob& job, Range bags) {
-  constexpr int64_t kRowsAhead = 16;
   constexpr int64_t kRowsInAGroup = 16;
   const RowTable& table = job.plan.table;
   if (table.width == 0) return;
+  const int64_t rows_ahead = prefetch_distance(job);
   const Kernels kernels = choose_kernels(job.plan);
   const int64_t vectors = ceil_div(table.width, kernels.lanes);
-  if (vectors <= kernels.most_vectors) return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, kRowsAhead});
+  if (vectors <= kernels.most_vectors) return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead});
 
   // A few bags at a time go through all the panels, while the cache still holds the lines that two panels share.
   const int64_t panel_vectors = ceil_div(vectors, ceil_div(vectors, kernels.most_vectors));
@@ -167,7 +211,7 @@ void pool_rows(const PoolJob& job, Range bags) {
     for (int64_t done = 0; done < vectors; done += panel_vectors) {
       const int64_t count = std::min(panel_vectors, vectors - done);
       const int64_t end = std::min(table.width, (done + count) * kernels.lanes);
-      kernels.by_vectors[count - 1](job, group, {std::min(done * kernels.lanes, end - kernels.lanes), end, kRowsAhead});
+      kernels.by_vectors[count - 1](job, group, {std::min(done * kernels.lanes, end - kernels.lanes), end, rows_ahead});
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "tenon/ops/fake_quant.hpp"
 
+#include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "core/check.hpp"
@@ -24,7 +26,8 @@ class Call {
     common_device(function, {{"inputs", inputs}});
     ranges_.min = &attrs.min_;
     ranges_.max = &attrs.max_;
-    if (attrs.min_ >= attrs.max_) refuse_range(0);
+    // Subnormal bounds count as 0, and only the other ops take [0, 0].
+    if (attrs.min_ >= attrs.max_ || std::max(std::abs(attrs.min_), std::abs(attrs.max_)) < FLT_MIN) refuse_range(0);
   }
 
   template <class Attrs>

@@ -62,14 +62,14 @@ struct FakeQuantPlan {
   const float* inputs;
   int64_t count;
   QuantRanges ranges;
-  bool divides;  // the Vars op takes d / step for d * inverse_step
+  bool divides;  // the Vars op, which has one channel, takes d / step for d * inverse_step
 };
 
 /// Multiplies `gradients` by 1 where the input is within, below or above the range, and by 0 elsewhere; sums the last
 /// two over each channel. Where the step is 0, `gradients` is copied and the sums are 0.
 struct FakeQuantGradientPlan {
   float* out;      // dense; either one of the two inputs or apart from all that is read
-  float* min_out;  // `channels` adjacent values each, or both null
+  float* min_out;  // `channels` adjacent values each, or both null for the Args op, whose step is never 0
   float* max_out;
   const float* gradients;
   const float* inputs;

@@ -57,7 +57,7 @@ def tensorflow_run(work: Work, tensors: dict[str, torch.Tensor]) -> Callable[[],
 
 def pytorch_run(work: Work, tensors: dict[str, torch.Tensor]) -> Callable[[], Any]:
     """It gets its scale and zero point for free, and for Args its backward pass gets the forward pass's mask."""
-    inputs, first, last = tensors["inputs"], int(work.narrow), 2**work.bits - 1
+    inputs, first, last = tensors["inputs"], 0, 2**work.bits - 1 - work.narrow
     scale = ((tensors["max"] - tensors["min"]) / (last - first)).reshape(-1)
     zero = (first - tensors["min"] / scale).round()
     whole_zero, axis, aten = zero.int(), inputs.dim() - 1, torch.ops.aten

@@ -107,6 +107,15 @@ TEST(EmbeddingBag, TakesAnyStrides) {
   }
 }
 
+TEST(EmbeddingBag, MatchesThePlainLoopsWhereFewRowsOfALargeTableAreNamed) {
+  Random random(4);
+  for (size_t trial = 0; trial < 24; ++trial) {
+    const Tensor weight = fenced(whole_numbers(random, {1000, draw(random, 135, 200)}, kFloats.at(trial % 4)));
+    expect_like_the_loops(random, draw_bags(random, weight, kModes.at(trial % 3), 2, 40),
+                          [](const Tensor& tensor) { return tensor.clone(); });
+  }
+}
+
 TEST(EmbeddingBag, GivesTheSameBitsAtAnyThreadCount) {
   Random random(3);
   for (size_t trial = 0; trial < 12; ++trial) {

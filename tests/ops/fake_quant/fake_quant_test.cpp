@@ -276,6 +276,7 @@ TEST(FakeQuantErrors, BadRangesNameTheChannelAndWriteNothing) {
   expect_refused(0, kInfinity, "both must be finite");
   expect_refused(-3e38F, 3e38F, "the step between levels must be a normal f32");
   expect_refused(0, 1e-37F, "the step between levels must be a normal f32");
+  EXPECT_ERROR(fake_quant_with_min_max_args(scalar(1), Args::Min(0).Max(1e-40F)), InvalidArgument, "a normal f32");
   EXPECT_ERROR(fake_quant_with_min_max_args(scalar(1), Args::Min(0).Max(0)), InvalidArgument, "min is 0 and max is 0");
 }
 
