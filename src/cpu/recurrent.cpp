@@ -12,7 +12,7 @@ void recurrent(const RecurrentPlan& plan) {
   const RecurrentShape& shape = plan.shape;
   const Split split = choose_split(plan);
   const Groups groups(plan.batch, split.groups);
-  const PassSetup setup(plan, split.units);
+  const PassSetup setup(plan, split.in_pass);
   const Scratch memory(setup.memory_size * kFloatBytes, split.tasks());
 
   // The layers write to this and to the output in turn, ending on the output.

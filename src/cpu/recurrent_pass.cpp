@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace tenon::cpu {
 namespace {
@@ -16,6 +17,15 @@ constinit thread_local int64_t sweeps = 0;
 
 /// Rows at a pitch that is an odd number of cache lines do not evict one another.
 int64_t pitch_for(int64_t floats) { return floats == 0 ? 0 : (ceil_div(floats, 16) | 1) * 16; }
+
+/// Consecutive steps whose inputs are multiplied together.
+struct Window {
+  float* u;
+  Range steps;  // in the pass's own order
+  int64_t tokens;
+  std::array<const float*, kRowsPerProduct> inputs;
+  std::array<int64_t, kRowsPerProduct> live;  // for each step, its number of rows
+};
 
 class Runner {
  public:
@@ -34,12 +44,14 @@ class Runner {
   void run() {
     if (count_ == 0) return;
     load_state();
-    for (int64_t done = pass_.steps.begin; done < steps_;) {
-      const int64_t window = gather_window(done);
-      float* u = pass_.memory;
-      for (int64_t i = 0; i < window; ++i, ++done) {
-        step(done, live_.data()[i], u, i == 0);
-        u += live_.data()[i] * setup_.u_pitch;
+    if (setup_.threads.lookahead > 0) {
+      run_with_lookahead();
+    } else {
+      Window window;
+      window.u = pass_.memory;
+      for (int64_t done = pass_.steps.begin; done < steps_; done = window.steps.end) {
+        gather(window, done, kRowsPerProduct);
+        run_window(window, &window);
       }
     }
     store_state();
@@ -79,22 +91,56 @@ class Runner {
     }
   }
 
-  /// Lists the inputs of as many steps as one product takes, and gives the number of steps.
-  int64_t gather_window(int64_t first) {
-    tokens_ = 0;
+  void gather(Window& window, int64_t first, int64_t most_tokens) const {
+    int64_t tokens = 0;
     int64_t live = count_;
     int64_t done = first;
     for (; done < steps_; ++done) {
       while (length(live - 1) <= time(done)) --live;
       while (live < count_ && length(live) > time(done)) ++live;
-      if (tokens_ + live > kRowsPerProduct) break;
-      live_.data()[done - first] = live;
-      for (int64_t row = 0; row < live; ++row) inputs_.data()[tokens_++] = pass_.input.at(position(done), slot(row));
+      if (tokens + live > most_tokens) break;
+      window.live.data()[done - first] = live;
+      for (int64_t row = 0; row < live; ++row)
+        window.inputs.data()[tokens++] = pass_.input.at(position(done), slot(row));
     }
-    return done - first;
+    window.steps = {first, done};
+    window.tokens = tokens;
   }
 
-  void step(int64_t done, int64_t live, float* u, bool opens_window) {
+  void multiply_inputs(const Window& window, Range strips, bool backwards) const {
+    float* u = window.u + strips.begin * setup_.product.strip_width();
+    setup_.product.multiply(
+        {&weights_.input, strips, window.inputs.data(), window.tokens, u, setup_.u_pitch, backwards});
+  }
+
+  /// The first step also multiplies the inputs of `pending`, unless that is null.
+  void run_window(const Window& window, const Window* pending) {
+    float* u = window.u;
+    for (int64_t done = window.steps.begin; done < window.steps.end; ++done) {
+      const int64_t live = window.live.data()[done - window.steps.begin];
+      step(done, live, u, std::exchange(pending, nullptr));
+      u += live * setup_.u_pitch;
+    }
+  }
+
+  void run_with_lookahead() {
+    const int64_t tokens = setup_.threads.lookahead;
+    const double nanoseconds = static_cast<double>(tokens) * (setup_.product.nanoseconds(weights_.recurrent, 1) +
+                                                              setup_.product.row_nanoseconds(weights_.input));
+    Window ready{};
+    Window ahead{};
+    ahead.u = pass_.memory;
+    ready.u = pass_.memory + tokens * setup_.u_pitch;
+    for (gather(ahead, 0, tokens); ahead.tokens > 0; gather(ahead, ready.steps.end, tokens)) {
+      pass_.lockstep.run(2, nanoseconds, [&](int task) {
+        return task == 0 ? run_window(ready, nullptr) : multiply_inputs(ahead, {0, strips_}, false);
+      });
+      std::swap(ready, ahead);
+    }
+    run_window(ready, nullptr);
+  }
+
+  void step(int64_t done, int64_t live, float* u, const Window* pending) {
     const bool projects = plan_.shape.proj_size > 0;
     float* const output = pass_.output.at(position(done), 0) + pass_.direction * plan_.shape.output_size();
     const auto output_row = [&](int64_t row) { return output + slot(row) * pass_.output.batch_stride; };
@@ -105,12 +151,12 @@ class Runner {
 
     const bool backwards = (done + setup_.parity) % 2 == 1;
     const double nanoseconds = setup_.product.nanoseconds(weights_.recurrent, live) +
-                               setup_.product.nanoseconds(weights_.input, opens_window ? tokens_ : 0);
+                               setup_.product.nanoseconds(weights_.input, pending != nullptr ? pending->tokens : 0);
     in_shares(bands_, nanoseconds, [&](int task, Range bands) {
       const int64_t blocks = ceil_div(bands.end - bands.begin, kBandsPerBlock);
       for (int64_t block = 0; block < blocks; ++block) {
         const int64_t first = bands.begin + (backwards ? blocks - 1 - block : block) * kBandsPerBlock;
-        advance({first, std::min(bands.end, first + kBandsPerBlock)}, live, u, task, backwards, opens_window);
+        advance({first, std::min(bands.end, first + kBandsPerBlock)}, live, u, task, backwards, pending);
       }
     });
 
@@ -126,13 +172,13 @@ class Runner {
 
   template <class Work>
   void in_shares(int64_t pieces, double nanoseconds, const Work& work) const {
-    const int tasks =
-        setup_.unit_tasks == 1 ? 1 : std::min(setup_.unit_tasks, Lockstep::tasks_for(pieces, nanoseconds));
+    const int most = setup_.threads.unit_tasks;
+    const int tasks = most == 1 ? 1 : std::min(most, Lockstep::tasks_for(pieces, nanoseconds));
     if (tasks == 1) return work(0, {0, pieces});
     pass_.lockstep.run(tasks, nanoseconds, [&](int task) { work(task, share(pieces, tasks, task)); });
   }
 
-  void advance(Range bands, int64_t live, float* u, int task, bool backwards, bool opens_window) const {
+  void advance(Range bands, int64_t live, float* u, int task, bool backwards, const Window* pending) const {
     const int64_t width = setup_.product.strip_width();
     const Range strips = strips_of(bands);
     const int64_t first_unit = bands.begin * width;
@@ -145,12 +191,9 @@ class Runner {
     };
     const int64_t started = std::min(started_, live);
     float* v = pass_.memory + setup_.v_offset + task * setup_.rows * setup_.v_pitch;
-    const Product inputs{
-        &weights_.input, strips,   inputs_.data(), opens_window ? tokens_ : 0, pass_.memory + strips.begin * width,
-        setup_.u_pitch,  backwards};
-    const Product recurrent{&weights_.recurrent, strips, h_.data(), started, v, setup_.v_pitch, backwards};
-    setup_.product.multiply(backwards ? recurrent : inputs);
-    setup_.product.multiply(backwards ? inputs : recurrent);
+    if (pending != nullptr && !backwards) multiply_inputs(*pending, strips, backwards);
+    setup_.product.multiply({&weights_.recurrent, strips, h_.data(), started, v, setup_.v_pitch, backwards});
+    if (pending != nullptr && backwards) multiply_inputs(*pending, strips, backwards);
     apply_gates({0, started}, v, setup_.v_pitch);
     apply_gates({started, live}, weights_.recurrent.bias + strips.begin * width, 0);  // their h is zero
   }
@@ -179,19 +222,15 @@ class Runner {
   int64_t started_ = 0;                    // the rows that have an h; for the others it is zero
   std::array<const float*, kPassRows> h_;  // in the initial state, and then in the output
   std::array<float*, kPassRows> hidden_;
-  // The window: the steps whose input products are ready.
-  int64_t tokens_ = 0;
-  std::array<const float*, kRowsPerProduct> inputs_;
-  std::array<int64_t, kRowsPerProduct> live_;
 };
 
 }  // namespace
 
-PassSetup::PassSetup(const RecurrentPlan& given, int tasks)
+PassSetup::PassSetup(const RecurrentPlan& given, PassThreads sharing)
     : plan(given),
       product(product_kernel()),
       gates(gate_kernel(plan.shape.cell)),
-      unit_tasks(tasks),
+      threads(sharing),
       parity(sweeps % 2),
       rows(std::min(plan.batch.size, kPassRows)),
       u_pitch(pitch_for(product.columns(plan.weights->recurrent) + product.lanes)),
@@ -199,8 +238,8 @@ PassSetup::PassSetup(const RecurrentPlan& given, int tasks)
           std::min(u_pitch, pitch_for(kBandsPerBlock * plan.shape.gates() * product.strip_width() + product.lanes))),
       carry_pitch(pitch_for(plan.shape.hidden_size)),
       projected_pitch(pitch_for(product.columns(plan.weights->projection))),
-      v_offset(std::min(plan.batch.tokens, kRowsPerProduct) * u_pitch),
-      carry_offset(v_offset + tasks * rows * v_pitch),
+      v_offset(std::max(std::min(plan.batch.tokens, kRowsPerProduct), 2 * threads.lookahead) * u_pitch),
+      carry_offset(v_offset + threads.unit_tasks * rows * v_pitch),
       unprojected_offset(carry_offset + rows * carry_pitch),
       projected_offset(unprojected_offset + (plan.shape.proj_size > 0 ? rows * carry_pitch : 0)),
       memory_size(projected_offset + rows * projected_pitch) {

@@ -13,15 +13,20 @@ namespace tenon::cpu {
 /// The most sequences that a pass takes.
 inline constexpr int64_t kPassRows = kRowsPerProduct / 2;
 
+/// How several threads can share one pass. At most one of the two is in use.
+struct PassThreads {
+  int unit_tasks = 1;     // split the hidden units of each step
+  int64_t lookahead = 0;  // a second task multiplies this many inputs ahead: from the batch size to kPassRows
+};
+
 /// What the passes of one call share. Offsets and pitches count floats.
 struct PassSetup {
-  /// `unit_tasks` tasks split the hidden units of each step.
-  PassSetup(const RecurrentPlan& plan, int unit_tasks);
+  PassSetup(const RecurrentPlan& plan, PassThreads threads);
 
   const RecurrentPlan& plan;
   const ProductKernel& product;
   GateKernel gates;
-  int unit_tasks;
+  PassThreads threads;
   int64_t parity;  // whether step 0 sweeps the weights backwards
 
   int64_t rows;
@@ -45,7 +50,7 @@ struct Pass {
   Rows<const float> input;
   Rows<float> output;  // of the whole layer
   float* memory;
-  Lockstep& lockstep;  // used only if there are several unit tasks
+  Lockstep& lockstep;  // used only if threads share the pass
 };
 
 /// Call it with subnormals flushed.

@@ -66,8 +66,23 @@ class Estimate {
                               kJoinNanoseconds;
     };
     const double windows = std::min(steps, static_cast<double>(ceil_div(batch_.tokens, kRowsPerProduct)));
-    return {{.units = task_count(bands, whole())},
+    return {{.in_pass = {.unit_tasks = task_count(bands, whole())}},
             directions() * layers * (windows * shared(inputs / windows + step) + (steps - windows) * shared(step))};
+  }
+
+  Option by_lookahead() const {
+    if (batch_.size > kPassRows) return {{}, whole()};
+    const auto layers = static_cast<double>(plan_.shape.layers);
+    const auto tokens = static_cast<double>(batch_.tokens);
+    const double inputs = inputs_time(all_layers(), batch_.tokens) / layers;
+    const double steps = recurrent_time(batch_.tokens, 1);
+    // A shorter window starts the second task sooner, and joins more often.
+    const double shorter = std::min(inputs, steps);
+    const auto best = static_cast<int64_t>(tokens * std::sqrt(kJoinNanoseconds / shorter));
+    const int64_t window = std::clamp(best, std::max(batch_.size, kFewestTokensInAWave), kPassRows);
+    const auto windows = static_cast<double>(ceil_div(batch_.tokens, window));
+    return {{.in_pass = {.lookahead = window}},
+            directions() * layers * (std::max(inputs, steps) + shorter / windows + windows * kJoinNanoseconds)};
   }
 
  private:
@@ -107,8 +122,8 @@ class Estimate {
 Split choose_split(const RecurrentPlan& plan) {
   const Estimate estimate(plan);
   if (task_count(2, estimate.whole()) == 1) return {};
-  return std::ranges::min({estimate.by_sequences(), estimate.by_layers(), estimate.by_units()}, {},
-                          &Option::nanoseconds)
+  return std::ranges::min({estimate.by_sequences(), estimate.by_layers(), estimate.by_units(), estimate.by_lookahead()},
+                          {}, &Option::nanoseconds)
       .split;
 }
 

@@ -9,7 +9,7 @@
 
 namespace tenon::cpu {
 
-/// One of three ways; the counts of the other two are 1.
+/// One of three ways; the others keep their defaults.
 struct Split {
   // Each task runs whole sequences, and the tasks meet once a layer.
   int directions = 1;
@@ -18,8 +18,8 @@ struct Split {
   int stages = 1;
   int waves = 1;
   double wave_nanoseconds = 0;
-  // Each task runs some hidden units, and the tasks meet after every step.
-  int units = 1;
+  // The tasks share each pass.
+  PassThreads in_pass = {};
 
   int tasks() const { return directions * groups * stages; }
 };

@@ -174,6 +174,8 @@ TEST(Recurrent, GivesTheSameBitsAtAnyThreadCount) {
       {{.lstm = false, .input = 9, .hidden = 100, .directions = 2}, 5},
       {{.lstm = false, .input = 30, .hidden = 405}, 1},
       {{.input = 500, .hidden = 90}, 1},
+      {{.input = 150, .hidden = 70, .projection = 60}, 1},
+      {{.lstm = false, .input = 900, .hidden = 15, .directions = 2}, 1},
       {{.input = 30, .hidden = 35, .projection = 21, .layers = 4}, 1},
       {{.lstm = false, .input = 70, .hidden = 70, .layers = 6}, 3},
       {{.input = 9, .hidden = 900, .projection = 310}, 2}};
