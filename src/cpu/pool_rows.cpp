@@ -27,6 +27,14 @@ struct Panel {
   int64_t rows_ahead;  // how far to prefetch
 };
 
+/// Of a whole row, only the first lines: the hardware learns to fetch the rest, and does that faster.
+template <int64_t kBytes>
+HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row) {
+  constexpr int64_t kHead = 3 * kCacheLine;
+  if (kBytes <= kHead || !is_whole_row) return prefetch_bytes(first, kBytes);
+  for (int64_t i = 0; i < kHead; i += kCacheLine) __builtin_prefetch(first + i);
+}
+
 /// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load_columns(D d, const T* from) {
@@ -80,6 +88,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
   const auto label = [&](int64_t row) HWY_ATTR { return hn::BitCast(d, hn::Set(di, static_cast<Winner>(row))); };
   const int64_t* rows = job.rows;
   const int64_t prefetch_end = job.starts[plan.bags.count] - panel.rows_ahead;
+  const bool is_whole_row = panel.end - panel.column == plan.table.width;
   const bool is_mean = plan.bags.pooling == Pooling::kMean;
 
   for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
@@ -98,7 +107,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
     }
     for (int64_t i = begin; i < end; ++i) {
       if (i < prefetch_end) {
-        prefetch_bytes(table + rows[i + panel.rows_ahead] * row_bytes, kVectors * kWidth * int64_t{sizeof(T)});
+        prefetch_panel<kVectors * kWidth * sizeof(T)>(table + rows[i + panel.rows_ahead] * row_bytes, is_whole_row);
       }
       const auto* row = reinterpret_cast<const T*>(table + rows[i] * row_bytes);
       TENON_UNROLL
@@ -190,7 +199,7 @@ int64_t prefetch_distance(const PoolJob& job) {
   const RowTable& table = job.plan.table;
   const int64_t row_bytes = table.width * element_size(table.dtype);
   if (table.rows * row_bytes <= 256 << 10) return job.starts[job.plan.bags.count];
-  return std::clamp<int64_t>(8192 / row_bytes, 8, 32);
+  return std::clamp<int64_t>(8192 / row_bytes, 8, 24);
 }
 
 }  // namespace
