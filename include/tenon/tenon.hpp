@@ -24,5 +24,7 @@
 #include "tenon/ops/fake_quant.hpp"
 #include "tenon/ops/linear.hpp"
 #include "tenon/ops/packed_sequence.hpp"
+#include "tenon/ops/preprocess.hpp"
 #include "tenon/ops/recurrent.hpp"
 #include "tenon/ops/reorder.hpp"
+#include "tenon/ops/resize.hpp"

@@ -19,6 +19,8 @@
 // Before a loop with a constant count, so that the arrays of vectors that it indexes stay in registers.
 #ifndef TENON_UNROLL
 #define TENON_UNROLL _Pragma("GCC unroll 32")
+// After the parameters of a lambda in a hot loop.
+#define TENON_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -32,12 +34,12 @@ inline constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(T);
 /// The 128-bit blocks in a vector. Byte shuffles and interleaves work within one.
 inline constexpr int64_t kBlocks = HWY_MAX_BYTES / 16;
 
-/// Copies fewer than 64 bytes, without a call.
+/// Copies less than a whole vector, without a call.
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   auto* target = static_cast<char*>(to);
   const auto* source = static_cast<const char*>(from);
   TENON_UNROLL
-  for (size_t piece = 32; piece > 0; piece /= 2) {
+  for (size_t piece = HWY_MAX_BYTES / 2; piece > 0; piece /= 2) {
     if (bytes < piece) continue;
     std::memcpy(target, source, piece);
     std::memcpy(target + bytes - piece, source + bytes - piece, piece);
@@ -93,14 +95,50 @@ HWY_INLINE void store_blocks(hn::Vec<D> v, D d, const Address& address) {
   }
 }
 
+/// Four vectors of int32 as one of uint8, in order and saturated.
+template <class V>
+HWY_INLINE hn::Vec<hn::ScalableTag<std::uint8_t>> narrow_to_bytes(const V (&v)[4]) {
+  const hn::ScalableTag<std::int16_t> words;
+  const hn::ScalableTag<std::uint8_t> bytes;
+  const auto low = hn::ReorderDemote2To(words, v[0], v[1]);
+  const auto high = hn::ReorderDemote2To(words, v[2], v[3]);
+#if HWY_MAX_BYTES == 16
+  const hn::Half<decltype(bytes)> half;
+  return hn::Combine(bytes, hn::DemoteTo(half, high), hn::DemoteTo(half, low));
+#else
+#if HWY_MAX_BYTES == 32
+  const V packed{_mm256_packus_epi16(low.raw, high.raw)};
+#else
+  const V packed{_mm512_packus_epi16(low.raw, high.raw)};
+#endif
+  // Packing works within blocks, and so leaves block b of v[j] in lane j of block b.
+  static constexpr auto kOrder = [] {
+    std::array<std::int32_t, 4 * kBlocks> order{};
+    for (int i = 0; i < 4 * kBlocks; ++i) order.data()[i] = static_cast<std::int32_t>(i % kBlocks * 4 + i / kBlocks);
+    return order;
+  }();
+  return hn::BitCast(bytes, hn::TableLookupLanes(packed, hn::SetTableIndices(hn::DFromV<V>(), kOrder.data())));
+#endif
+}
+
+/// uint8 lanes as f32; any other vector as it is.
+template <class D, class V>
+HWY_INLINE hn::Vec<D> widen(D d, V v) {
+  if constexpr (std::is_same_v<hn::TFromV<V>, std::uint8_t>) {
+    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), v));
+  } else {
+    return v;
+  }
+}
+
 /// Whether Highway converts f16 in hardware. Its emulation loses infinities and does not round to even.
 inline constexpr bool kNativeFloat16 = HWY_TARGET != HWY_SSSE3;
 
-/// Loads a whole vector of the lane type, or of a 16-bit float as f32.
+/// Loads a whole vector of the lane type, or of uint8 or a 16-bit float as f32.
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load_as(D d, const T* from) {
-  if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
-    return hn::LoadU(d, from);
+  if constexpr (std::is_arithmetic_v<T>) {
+    return widen(d, hn::LoadU(hn::Rebind<T, D>(), from));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from));
     return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));

@@ -1,0 +1,89 @@
+// Nearest neighbour along a row. It moves bytes, and so serves every dtype.
+#include "cpu/dispatch.hpp"
+
+#include <algorithm>
+
+#include "cpu/resize/filters.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/resize/copy_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/resize/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+struct Shuffle {
+  template <int kRows>
+  static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
+                                 RowSet<const std::uint8_t, kRows> from, const RowSet<std::uint8_t, kRows>& to) {
+    const auto* table = filter.table.as<std::uint8_t>() + first * HWY_MAX_BYTES;
+    const auto shuffle_rows = [&](auto all_the_same) TENON_INLINE_LAMBDA {
+      for_each_vector<kRows>(filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+        const auto shuffle = hn::Load(Bytes(), table);
+        table += HWY_MAX_BYTES;
+        TENON_UNROLL
+        for (int row = 0; row < kRows; ++row)
+          results[row] = hn::TableLookupBytes(load_windows(from[all_the_same ? 0 : row], starts), shuffle);
+      });
+    };
+    if (kRows > 1 && from.front() == from.back()) {
+      shuffle_rows(std::true_type());
+    } else {
+      shuffle_rows(std::false_type());
+    }
+  }
+};
+
+/// For pixels of at least one vector.
+template <class D>
+struct Pixels : RowTypes<std::uint8_t, std::uint8_t> {
+  template <int kRows>
+  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, RowSet<To, 1> to) {
+    constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+    const D d;
+    const int64_t pixel = filter.channels;
+    To* target = to[0];
+    for (const Window& window : filter.taps.windows) {
+      const From* source = from[0] + window.first * pixel;
+      for (int64_t i = 0; i < pixel - kStep; i += kStep) hn::StoreU(hn::LoadU(d, source + i), d, target + i);
+      hn::StoreU(hn::LoadU(d, source + pixel - kStep), d, target + pixel - kStep);
+      target += pixel;
+    }
+  }
+};
+
+template <class D>
+void copy_pixels(const RowFilter& filter, const RowBatch& batch) {
+  if constexpr (hn::MaxLanes(D()) > kBlockBytes) {
+    if (filter.channels < static_cast<int64_t>(hn::MaxLanes(D()))) return copy_pixels<hn::Half<D>>(filter, batch);
+  }
+  filter_rows<Pixels<D>, 1>(filter, batch);
+}
+
+struct Unchanged : RowTypes<std::byte, std::byte> {
+  template <int kRows>
+  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, RowSet<To, 1> to) {
+    std::memcpy(to[0], from[0], static_cast<size_t>(filter.length));
+  }
+};
+
+}  // namespace
+
+RowFilter::Kernel find_copy_row_kernel(RowMethod method) {
+  if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
+  return method == RowMethod::kShuffle ? filter_rows<ShuffledRows<Shuffle>, 2> : copy_pixels<Bytes>;
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+RowFilter::Kernel copy_row_kernel(RowMethod method) { return TENON_DISPATCH(find_copy_row_kernel)(method); }
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,46 @@
+#include "cpu/resize/filters.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "cpu/dispatch.hpp"
+
+namespace tenon::cpu {
+
+int64_t vector_bytes() { return target() == Target::kBaseline ? 16 : target() == Target::kAvx2 ? 32 : 64; }
+
+bool has_wide_weights(const resize::Taps& taps) {
+  return std::ranges::any_of(taps.weights,
+                             [](double weight) { return weight > std::numeric_limits<std::int16_t>::max(); });
+}
+
+std::int16_t weight_part(double weight, bool wide, int64_t part) {
+  const auto whole = static_cast<std::int32_t>(weight);
+  return static_cast<std::int16_t>(!wide       ? whole
+                                   : part == 0 ? whole >> kLowWeightBits
+                                               : whole & ((1 << kLowWeightBits) - 1));
+}
+
+PackedTaps::PackedTaps(const resize::Taps& taps, Arithmetic arithmetic, bool wide) : windows(taps.windows) {
+  const auto count = static_cast<int64_t>(taps.weights.size());
+  const int64_t slack = vector_bytes();  // kLongDots loads whole vectors of weights
+  if (arithmetic == Arithmetic::kFloat64) std::ranges::copy(taps.weights, weights.reset<double>(count + slack));
+  if (arithmetic == Arithmetic::kFloat32) std::ranges::copy(taps.weights, weights.reset<float>(count + slack));
+  if (arithmetic != Arithmetic::kFixed) return;
+
+  const int64_t parts = wide ? 2 : 1;
+  auto* packed = weights.reset<std::int16_t>((count + 2 * taps.outputs()) * parts);
+  int64_t pairs = 0;
+  for (Window& window : windows) {
+    int64_t k = window.first % 2;
+    for (const double weight : taps.weights_of(window)) {
+      for (int64_t part = 0; part < parts; ++part)
+        packed[((pairs + k / 2) * parts + part) * 2 + k % 2] = weight_part(weight, wide, part);
+      ++k;
+    }
+    window = {window.first / 2, static_cast<std::int32_t>(ceil_div(k, 2)), pairs * parts};
+    pairs += window.count;
+  }
+}
+
+}  // namespace tenon::cpu

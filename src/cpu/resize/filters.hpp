@@ -1,0 +1,145 @@
+// Tap tables laid out for the vector kernels. A row filter resizes along a row; a column filter blends whole rows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "ops/resize/tables.hpp"
+
+namespace tenon::cpu {
+
+using resize::Arithmetic;
+using resize::Rounding;
+using resize::Window;
+
+inline constexpr int64_t kBlockBytes = 16;
+/// How far a kernel may write past the end of a row in the ring, or read past it.
+inline constexpr int64_t kRingPadding = 256;
+
+int64_t vector_bytes();
+
+/// Zeroed memory, aligned for any vector.
+class Table {
+ public:
+  template <class T>
+  T* reset(int64_t count) {
+    lines_.assign(static_cast<size_t>(ceil_div(count * int64_t{sizeof(T)}, sizeof(Line))), {});
+    return reinterpret_cast<T*>(lines_.data());
+  }
+  template <class T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(lines_.data());
+  }
+  size_t bytes() const { return lines_.size() * sizeof(Line); }
+
+ private:
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  std::vector<Line> lines_;
+};
+
+/// A weight as fixed-point kernels multiply it: whole, or, if it needs more than 16 bits, as high * 256 + low.
+inline constexpr int kLowWeightBits = 8;
+bool has_wide_weights(const resize::Taps& taps);
+std::int16_t weight_part(double weight, bool wide, int64_t part);
+
+/// Windows with their weights in the arithmetic's type. In fixed point, windows count pairs of inputs (2i, 2i + 1),
+/// and a weight is the pair's two 16-bit ones; a wide pair takes two of those, high then low.
+struct PackedTaps {
+  PackedTaps() = default;
+  PackedTaps(const resize::Taps& taps, Arithmetic arithmetic, bool wide);
+
+  size_t bytes() const { return windows.size() * sizeof(Window) + weights.bytes(); }
+
+  std::vector<Window> windows;
+  Table weights;
+};
+
+/// The ways to filter a row. A block is 128 bits of a vector.
+enum class RowMethod {
+  kUnchanged,  // the width does not change
+  kPixels,     // a vector holds the channels of one pixel
+  kShuffle,    // a block holds adjacent outputs, whose taps a shuffle picks from one load
+  kDots,       // one channel: each block holds adjacent taps of one output
+  kLongDots,   // one channel: a whole vector does
+};
+
+/// Row i lies at data + (i & mask) * pitch.
+template <class Byte>
+struct RowsOf {
+  Byte* at(int64_t row) const { return data + (row & mask) * pitch; }
+
+  Byte* data;
+  int64_t pitch;
+  int64_t mask = -1;
+};
+using Rows = RowsOf<const std::byte>;
+using Band = RowsOf<std::byte>;
+
+/// Rows `first` to `first + count` of `to` are made from the listed rows of `from`. In fixed point each is made from
+/// two, and interleaves their 16-bit results, ready for the column filter's pair products.
+struct RowBatch {
+  Rows from;
+  const std::int32_t* sources;
+  Band to;
+  int64_t first;
+  int64_t count;
+};
+
+struct RowFilter {
+  using Kernel = void (*)(const RowFilter& filter, const RowBatch& batch);
+
+  size_t bytes() const { return taps.bytes() + offsets.size() * sizeof(std::int32_t) + table.bytes(); }
+
+  Kernel kernel = nullptr;
+  int64_t channels = 1;  // for kCopy, the bytes of a pixel
+  int64_t length = 0;    // the bytes of a result row
+  int64_t writable = 0;  // the bytes of it that may be stored to, which can be more
+  int64_t reach = 0;     // the bytes of a source row that may be loaded, which can be more than it has
+  Rounding rounding;
+
+  PackedTaps taps;  // kPixels and kLongDots
+
+  // kShuffle and kDots.
+  int64_t group_bytes = 0;   // of the results that one block makes
+  int64_t safe_vectors = 0;  // those whose stores all end within `writable`
+  int64_t table_pitch = 0;   // the bytes for each vector
+  int64_t steps = 0;         // the products that each lane sums
+  int64_t step_bytes = 0;    // from one step's taps to the next one's
+  bool two_steps_a_load = false;
+  int64_t spread = 1;                 // fixed point: the lanes that share one output's taps
+  std::vector<std::int32_t> offsets;  // where each block's load starts: a byte, or for kDots an element
+  Table table;                        // the shuffles and weights, in the order of use
+};
+
+struct ColumnFilter {
+  /// Computes `count` rows of `length` elements, from output `first` on.
+  using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, Rows from, Band to, int64_t length);
+
+  Kernel kernel = nullptr;
+  PackedTaps taps;
+  Rounding rounding;
+};
+
+RowFilter::Kernel copy_row_kernel(RowMethod method);
+RowFilter::Kernel float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter);
+RowFilter::Kernel fixed_row_kernel(RowMethod method, bool wide, const RowFilter& filter);
+
+/// Both passes at once, with no rows between them: for one or two taps along each axis, and a vector of channels or
+/// more.
+using CornerKernel = void (*)(const PackedTaps& height, const RowFilter& width, int64_t first, int64_t count, Rows from,
+                              Band to);
+
+struct FloatColumnKernels {
+  ColumnFilter::Kernel blend;
+  CornerKernel blend_corners;
+};
+
+/// f32 arithmetic reads any dtype but f64; f64 arithmetic reads f64.
+FloatColumnKernels float_column_kernels(DType from);
+/// Reads pairs of 16-bit rows, and writes uint8.
+ColumnFilter::Kernel fixed_column_kernel(bool wide);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,219 @@
+// Filters along rows of floats. A lane that only pads a window is masked, not weighted by 0, which would spread NaN.
+#include "cpu/dispatch.hpp"
+
+#include <utility>
+
+#include "cpu/resize/filters.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/resize/float_row_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/resize/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+/// kSteps is 0 where the count is known only at run time.
+template <class T, int kSteps, bool kTwoStepsALoad>
+struct Shuffle {
+  template <int kRows>
+  static HWY_NOINLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
+                                   const RowSet<const std::uint8_t, kRows>& sources,
+                                   const RowSet<std::uint8_t, kRows>& to) {
+    const auto from = sources;
+    const hn::ScalableTag<T> d;
+    const Bytes bytes;
+    const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
+    const int64_t step_bytes = filter.step_bytes;
+    const auto one_step_on = hn::Set(bytes, static_cast<std::uint8_t>(step_bytes));
+    const T* table = filter.table.as<T>() + first * (1 + steps) * kLanes<T>;
+    const auto next_vector = [&]() TENON_INLINE_LAMBDA { return hn::Load(d, std::exchange(table, table + kLanes<T>)); };
+    for_each_vector<kRows>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+      const auto shuffle = hn::BitCast(bytes, next_vector());
+      hn::Vec<decltype(d)> sums[kRows];
+      for_each_load<kTwoStepsALoad>(steps, step_bytes, starts, [&](auto served, auto is_first) TENON_INLINE_LAMBDA {
+        constexpr int kCount = decltype(served)::value;
+        hn::Vec<decltype(d)> weights[kCount];
+        hn::Vec<Bytes> shuffles[kCount];
+        TENON_UNROLL
+        for (int i = 0; i < kCount; ++i) {
+          weights[i] = next_vector();
+          const auto padding = hn::BitCast(bytes, hn::VecFromMask(d, hn::Eq(weights[i], hn::Zero(d))));
+          shuffles[i] = hn::Or(i == 0 ? shuffle : hn::Add(shuffle, one_step_on), padding);
+        }
+        TENON_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const auto loaded = load_windows(from[row], starts);
+          TENON_UNROLL
+          for (int i = 0; i < kCount; ++i) {
+            const auto taps = hn::BitCast(d, hn::TableLookupBytesOr0(loaded, shuffles[i]));
+            sums[row] = is_first && i == 0 ? hn::Mul(taps, weights[i]) : hn::MulAdd(taps, weights[i], sums[row]);
+          }
+        }
+      });
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) results[row] = hn::BitCast(bytes, sums[row]);
+    });
+  }
+};
+
+/// Lane j of each block becomes the total of that block of v[j].
+template <class D, int kSide>
+HWY_INLINE hn::Vec<D> block_totals(D d, hn::Vec<D> (&v)[kSide]) {
+  TENON_UNROLL
+  for (int half = kSide / 2; half > 0; half /= 2) {
+    TENON_UNROLL
+    for (int j = 0; j < half; ++j)
+      v[j] = hn::Add(hn::InterleaveLower(d, v[j], v[j + half]), hn::InterleaveUpper(d, v[j], v[j + half]));
+  }
+  return v[0];
+}
+
+template <class T, int kSteps>
+struct Dots : RowTypes<T, T> {
+  template <int kRows>
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+    constexpr int kSide = kBlockBytes / sizeof(T);
+    const hn::ScalableTag<T> d;
+    const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
+    const int64_t length = filter.length / int64_t{sizeof(T)};
+    const int64_t writable = filter.writable / int64_t{sizeof(T)};
+    const std::int32_t* offsets = filter.offsets.data();
+    const T* table = filter.table.as<T>();
+    for (int64_t at = 0; at < length; at += kLanes<T>) {
+      hn::Vec<decltype(d)> sums[kRows][kSide];
+      const auto add_step = [&](int64_t step, auto first) TENON_INLINE_LAMBDA {
+        TENON_UNROLL
+        for (int j = 0; j < kSide; ++j, table += kLanes<T>) {
+          const auto weights = hn::Load(d, table);
+          const auto padding = hn::Eq(weights, hn::Zero(d));
+          TENON_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            const auto loaded =
+                load_blocks(d, [&](int block) { return from[row] + step * kSide + offsets[at + block * kSide + j]; });
+            const auto taps = hn::IfThenZeroElse(padding, loaded);
+            sums[row][j] = first ? hn::Mul(taps, weights) : hn::MulAdd(taps, weights, sums[row][j]);
+          }
+        }
+      };
+      add_step(0, std::true_type());
+      for (int64_t step = 1; step < steps; ++step) add_step(step, std::false_type());
+      hn::Vec<decltype(d)> totals[kRows];
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) totals[row] = block_totals(d, sums[row]);
+      store_rows<kRows>(totals, d, to, at, writable);
+    }
+  }
+};
+
+template <class T>
+struct LongDots : RowTypes<T, T> {
+  template <int kRows>
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+    const hn::ScalableTag<T> d;
+    for (int64_t at = 0; const Window& window : filter.taps.windows) {
+      const T* weights = filter.taps.weights.as<T>() + window.weights_at;
+      const int64_t whole = window.count / kLanes<T> * kLanes<T>;
+      const auto rest = hn::FirstN(d, static_cast<size_t>(window.count - whole));
+      hn::Vec<decltype(d)> sums[kRows];
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        sums[row] = hn::IfThenElseZero(
+            rest, hn::Mul(hn::LoadU(d, from[row] + window.first + whole), hn::LoadU(d, weights + whole)));
+      }
+      for (int64_t k = 0; k < whole; k += kLanes<T>) {
+        TENON_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          sums[row] = hn::MulAdd(hn::LoadU(d, from[row] + window.first + k), hn::LoadU(d, weights + k), sums[row]);
+        }
+      }
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) to[row][at] = hn::GetLane(hn::SumOfLanes(d, sums[row]));
+      ++at;
+    }
+  }
+};
+
+/// Lanes past a pixel's last channel spill into the next pixel, which then overwrites them.
+template <class D>
+struct Pixels : RowTypes<hn::TFromD<D>, hn::TFromD<D>> {
+  using T = hn::TFromD<D>;
+
+  template <int kRows>
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+    constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+    const D d;
+    const int64_t channels = filter.channels;
+    const int64_t writable = filter.writable / int64_t{sizeof(T)};
+    const T* all_weights = filter.taps.weights.as<T>();
+    for (int64_t at = 0; const Window window : filter.taps.windows) {
+      const T* weights = all_weights + window.weights_at;
+      for (int64_t channel = 0; channel < channels; channel += kStep) {
+        hn::Vec<D> sums[kRows];
+        TENON_UNROLL
+        for (int row = 0; row < kRows; ++row) sums[row] = hn::Zero(d);
+        for (int64_t k = 0, source = window.first * channels + channel; k < window.count; ++k, source += channels) {
+          const auto weight = hn::Set(d, weights[k]);
+          TENON_UNROLL
+          for (int row = 0; row < kRows; ++row)
+            sums[row] = hn::MulAdd(hn::LoadU(d, from[row] + source), weight, sums[row]);
+        }
+        store_rows<kRows>(sums, d, to, at + channel, writable);
+      }
+      at += channels;
+    }
+  }
+};
+
+/// The narrowest vector that holds a pixel, as wider loads cross cache lines more often.
+template <class D>
+RowFilter::Kernel pixels_kernel(int64_t channels) {
+  if constexpr (hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) > kBlockBytes) {
+    if (2 * channels <= static_cast<int64_t>(hn::MaxLanes(D()))) return pixels_kernel<hn::Half<D>>(channels);
+  }
+  return filter_rows<Pixels<D>>;
+}
+
+template <class T, int kSteps, bool kTwoStepsALoad>
+constexpr RowFilter::Kernel kShuffle = filter_rows<ShuffledRows<Shuffle<T, kSteps, kTwoStepsALoad>>>;
+
+template <class T>
+RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
+  if (!filter.two_steps_a_load) return filter.steps == 2 ? kShuffle<T, 2, false> : kShuffle<T, 0, false>;
+  return filter.steps == 2 ? kShuffle<T, 2, true> : filter.steps == 4 ? kShuffle<T, 4, true> : kShuffle<T, 0, true>;
+}
+
+template <class T>
+RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
+  switch (method) {
+    case RowMethod::kShuffle:
+      return shuffle_kernel<T>(filter);
+    case RowMethod::kDots:
+      return filter.steps == 1 ? filter_rows<Dots<T, 1>, 2> : filter_rows<Dots<T, 0>, 2>;
+    case RowMethod::kLongDots:
+      return filter_rows<LongDots<T>>;
+    default:
+      return pixels_kernel<hn::ScalableTag<T>>(filter.channels);
+  }
+}
+
+}  // namespace
+
+RowFilter::Kernel find_float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter) {
+  return arithmetic == Arithmetic::kFloat32 ? kernel_for<float>(method, filter) : kernel_for<double>(method, filter);
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+RowFilter::Kernel float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter) {
+  return TENON_DISPATCH(find_float_row_kernel)(method, arithmetic, filter);
+}
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,214 @@
+#include "cpu/resize/pipeline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace tenon::cpu {
+namespace {
+
+using resize::kDepth;
+using resize::kHeight;
+using resize::kWidth;
+
+/// The sources of a batch that lies in a buffer, row after row.
+constexpr auto kInOrder = [] {
+  std::array<std::int32_t, kMaxBatchRows> rows{};
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}();
+
+const std::byte* end_of_source(const resize::Job& job) {
+  const auto reach = [](int64_t size, int64_t stride) { return std::max<int64_t>((size - 1) * stride, 0); };
+  const resize::Strides& strides = job.from_strides;
+  const int64_t last = reach(job.batch, strides.batch) + reach(job.channels, strides.channel) +
+                       reach(job.spec.source_size(kDepth), strides.depth) +
+                       reach(job.spec.source_size(kHeight), strides.row) +
+                       reach(job.spec.source_size(kWidth), strides.column);
+  return job.from + (last + 1) * element_size(job.spec.dtype);
+}
+
+/// How many of these rows follow one another, from the first on.
+int64_t adjacent_rows(const std::int32_t* rows, int64_t count) {
+  int64_t run = 1;
+  while (run < count && rows[run] == rows[0] + run) ++run;
+  return run;
+}
+
+}  // namespace
+
+ResizePipeline::ResizePipeline(const resize::Job& job, const ResizePlan& plan, int64_t channels)
+    : job_(job),
+      plan_(plan),
+      channels_(channels),
+      planes_(channels == 1 ? job.channels : 1),
+      depths_(job.spec.result_size(kDepth)),
+      rows_(job.spec.result_size(kHeight)),
+      from_size_(element_size(job.spec.dtype)),
+      from_pitch_(job.from_strides.row * from_size_),
+      to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
+      from_end_(end_of_source(job)),
+      ring_bytes_(plan.ring_rows * plan.ring_pitch),
+      stage_bytes_(plan.batch_rows * plan.stage_pitch),
+      sink_(job, plan.result_dtype, channels, plan.batch_rows * plan.widest_strip),
+      patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {}
+
+void ResizePipeline::run(Range pieces, std::byte* scratch) const {
+  const resize::Strides& from = job_.from_strides;
+  const resize::Strides& to = job_.to_strides;
+  const int64_t to_size = element_size(job_.to_dtype);
+  const std::array<int64_t, 5> sizes = {rows_, std::ssize(plan_.strips), depths_, planes_, job_.batch};
+  std::array<int64_t, 5> index{};
+  for (int64_t axis = 0, rest = pieces.begin; rest > 0; rest /= sizes.data()[axis++])
+    index.data()[axis] = rest % sizes.data()[axis];
+
+  Tile tile{};
+  tile.ring = scratch;
+  tile.staged = tile.ring + ring_bytes_;
+  tile.blended = tile.staged + stage_bytes_;
+  tile.sink = tile.blended + stage_bytes_;
+  tile.gathered = tile.sink + sink_.scratch_bytes();
+  for (int64_t left = pieces.end - pieces.begin; left > 0;) {
+    const auto [row, strip, depth, plane, sample] = index;
+    const int64_t source_depth = plan_.first_depths[static_cast<size_t>(depth)];
+    tile.strip = &plan_.strips[static_cast<size_t>(strip)];
+    tile.depth = depth;
+    tile.from = job_.from + from_size_ * (sample * from.batch + plane * from.channel + source_depth * from.depth +
+                                          tile.strip->from_begin * from.column);
+    tile.patch = {job_.to + to_size * (sample * to.batch + depth * to.depth + tile.strip->to_begin * to.column), plane,
+                  0, tile.strip->to_count};
+
+    const Range rows{row, std::min(rows_, row + left)};
+    if (plan_.order == PassOrder::kRowsOnly) {
+      run_rows_only(tile, rows);
+    } else if (plan_.has_ring()) {
+      run_ring(tile, rows);
+    } else {
+      blend(tile, rows, {tile.from, from_pitch_});
+    }
+    left -= rows.end - rows.begin;
+    index[0] = 0;
+    for (size_t axis = 1; axis < index.size() && ++index[axis] == sizes[axis]; ++axis) index[axis] = 0;
+  }
+}
+
+Patch ResizePipeline::patch_at(const Tile& tile, int64_t row, int64_t rows) const {
+  return {tile.patch.to + row * to_pitch_, tile.patch.channel, rows, tile.patch.columns};
+}
+
+/// Brings adjacent source rows into the form that the filters read.
+void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to) const {
+  const std::byte* from = tile.from + row * from_pitch_;
+  const int64_t length = tile.strip->from_count * channels_;
+  if (!plan_.blends_depth) return gather(tile, {from, from_pitch_}, rows, to);
+  const int64_t depth_pitch = job_.from_strides.depth * from_size_;
+  const Window window = plan_.depth.taps.windows[static_cast<size_t>(tile.depth)];
+  for (int64_t i = 0; i < rows; ++i) {
+    Rows slices{from + i * from_pitch_, depth_pitch};
+    if (plan_.gathered_depths > 0) {
+      gather(tile, {slices.data, depth_pitch}, window.count, {tile.gathered, plan_.stage_pitch});
+      slices = {tile.gathered, plan_.stage_pitch};
+    }
+    plan_.depth.kernel(plan_.depth, tile.depth, 1, slices, {to.data + i * to.pitch, 0}, length);
+  }
+}
+
+void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {
+  if (plan_.convert_source != nullptr || rows == 0) {
+    const int64_t length = tile.strip->from_count * channels_;
+    for (int64_t i = 0; i < rows; ++i) plan_.convert_source(to.data + i * to.pitch, from.at(i), length);
+    return;
+  }
+  const resize::Strides& strides = job_.from_strides;
+  CopyPlan copy{to.data, from.data, plan_.work_dtype, job_.spec.dtype};
+  copy.add({channels_, 1, strides.channel}).add({tile.strip->from_count, channels_, strides.column});
+  copy_serially(copy.add({rows, to.pitch / element_size(plan_.work_dtype), from.pitch / from_size_}).finish());
+}
+
+/// Filters source rows where they lie, unless they need staging or a load would pass the tensor's end.
+void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources, Band to, Range rows) const {
+  const RowFilter& filter = tile.strip->filter;
+  const int64_t each = plan_.sources_each;
+  const auto is_safe = [&](int64_t i) { return filter.reach + sources[i] * from_pitch_ <= from_end_ - tile.from; };
+  const int64_t count = rows.end - rows.begin;
+  int64_t done = !plan_.stages_source && is_safe(0) ? count : 0;
+  while (done > 0 && !is_safe(done * each - 1)) done = (done - 1) / kRowsTogether * kRowsTogether;
+  if (done > 0) filter.kernel(filter, {{tile.from, from_pitch_}, sources, to, rows.begin, done});
+
+  while (done < count) {
+    const int64_t batch = std::min(count - done, plan_.batch_rows / each);
+    const std::int32_t* wanted = sources + done * each;
+    std::array<std::int32_t, kMaxBatchRows> slots;
+    for (int64_t i = 0, staged = 0; i < batch * each;) {
+      // One run of adjacent source rows, some of which may repeat.
+      const int64_t begin = i;
+      do {
+        slots.data()[i] = static_cast<std::int32_t>(staged + wanted[i] - wanted[begin]);
+      } while (++i < batch * each && static_cast<std::uint32_t>(wanted[i] - wanted[i - 1]) <= 1);
+      const int64_t run = wanted[i - 1] - wanted[begin] + 1;
+      stage(tile, wanted[begin], run, {tile.staged + staged * plan_.stage_pitch, plan_.stage_pitch});
+      staged += run;
+    }
+    filter.kernel(filter, {{tile.staged, plan_.stage_pitch}, slots.data(), to, rows.begin + done, batch});
+    done += batch;
+  }
+}
+
+void ResizePipeline::run_rows_only(const Tile& tile, Range rows) const {
+  for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
+    const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));
+    filter_source(tile, plan_.source_rows.data() + row, sink_.open(patch, tile.sink), {0, patch.rows});
+    sink_.close(patch, tile.sink);
+  }
+}
+
+/// In turn, fills the ring as far as it can without losing a row still needed, and blends every row that it then can.
+void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
+  const Window* windows = plan_.height.taps.windows.data();
+  const auto end_of = [&](int64_t row) -> int64_t { return windows[row].first + windows[row].count; };
+  const int64_t wanted = end_of(rows.end - 1);
+  int64_t filled = 0;
+  for (int64_t row = rows.begin; row < rows.end;) {
+    const int64_t oldest = plan_.oldest_needed.data()[row];
+    filled = std::max(filled, oldest);
+    const int64_t room = (oldest + plan_.ring_rows - filled) & -(kRowsTogether >> (plan_.sources_each - 1));
+    const int64_t end = std::max(end_of(row), std::min(filled + room, wanted));
+    if (filled < end) fill_ring(tile, {filled, end});
+    filled = std::max(filled, end);
+    const int64_t first = row;
+    while (row < rows.end && end_of(row) <= filled) ++row;
+    blend(tile, {first, row}, {tile.ring, plan_.ring_pitch, plan_.ring_rows - 1});
+  }
+}
+
+void ResizePipeline::fill_ring(const Tile& tile, Range rows) const {
+  const Band ring{tile.ring, plan_.ring_pitch, plan_.ring_rows - 1};
+  const std::int32_t* sources = plan_.source_rows.data();
+  if (plan_.order == PassOrder::kRowsFirst)
+    return filter_source(tile, sources + rows.begin * plan_.sources_each, ring, rows);
+  for (int64_t row = rows.begin, count = 0; row < rows.end; row += count) {
+    count = adjacent_rows(sources + row, std::min(rows.end - row, plan_.ring_rows - (row & ring.mask)));
+    stage(tile, sources[row], count, {ring.at(row), ring.pitch});
+  }
+}
+
+void ResizePipeline::blend(const Tile& tile, Range rows, Rows from) const {
+  const ColumnFilter& height = plan_.height;
+  for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
+    const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));
+    const Band band = sink_.open(patch, tile.sink);
+    if (plan_.blend_corners != nullptr) {
+      plan_.blend_corners(height.taps, tile.strip->filter, row, patch.rows, from, band);
+    } else if (plan_.filters_blended) {
+      height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch},
+                    tile.strip->from_count * channels_);
+      tile.strip->filter.kernel(tile.strip->filter,
+                                {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, 0, patch.rows});
+    } else {
+      height.kernel(height, row, patch.rows, from, band, patch.columns * channels_);
+    }
+    sink_.close(patch, tile.sink);
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,63 @@
+// Takes one task's rows from the source, through a plan's passes, to the sink.
+#pragma once
+
+#include "core/parallel.hpp"
+#include "cpu/resize/plan.hpp"
+#include "cpu/resize/sink.hpp"
+
+namespace tenon::cpu {
+
+class ResizePipeline {
+ public:
+  ResizePipeline(const resize::Job& job, const ResizePlan& plan, int64_t channels);
+
+  int64_t scratch_bytes() const {
+    return ring_bytes_ + 2 * stage_bytes_ + sink_.scratch_bytes() + plan_.gathered_depths * plan_.stage_pitch;
+  }
+  /// The images that are resized apart: one for each sample, plane and output depth.
+  int64_t slices() const { return job_.batch * planes_ * depths_; }
+  /// A piece is one row of one strip of one slice.
+  int64_t pieces() const { return slices() * std::ssize(plan_.strips) * rows_; }
+
+  void run(Range pieces, std::byte* scratch) const;
+
+ private:
+  /// One strip of one slice.
+  struct Tile {
+    const Strip* strip;
+    const std::byte* from;  // row 0 of the first depth that is read, at the strip's first column
+    int64_t depth;
+    Patch patch;  // row 0
+    std::byte* ring;
+    std::byte* staged;
+    std::byte* blended;
+    std::byte* sink;
+    std::byte* gathered;
+  };
+
+  Patch patch_at(const Tile& tile, int64_t row, int64_t rows) const;
+  void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
+  void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
+  void filter_source(const Tile& tile, const std::int32_t* sources, Band to, Range rows) const;
+  void run_rows_only(const Tile& tile, Range rows) const;
+  void run_ring(const Tile& tile, Range rows) const;
+  void fill_ring(const Tile& tile, Range rows) const;
+  void blend(const Tile& tile, Range rows, Rows from) const;
+
+  const resize::Job& job_;
+  const ResizePlan& plan_;
+  int64_t channels_;
+  int64_t planes_;
+  int64_t depths_;
+  int64_t rows_;
+  int64_t from_size_;
+  int64_t from_pitch_;
+  int64_t to_pitch_;
+  const std::byte* from_end_;  // no load may reach this address
+  int64_t ring_bytes_;
+  int64_t stage_bytes_;
+  RowSink sink_;
+  int64_t patch_rows_;  // all of them, unless they pass through a buffer
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,110 @@
+#include "cpu/resize/sink.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/parallel.hpp"
+#include "core/scratch.hpp"
+#include "cpu/copy.hpp"
+#include "cpu/resize/resize.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+DType normalizing_dtype(DType from, DType to) {
+  return from == DType::kFloat64 || to == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+}
+
+Affine affine_for(const resize::Normalization& normalization, int64_t channel, DType to) {
+  return {normalization.scale, normalization.mean_of(channel), normalization.stddev_of(channel),
+          !is_floating_point(to)};
+}
+
+}  // namespace
+
+RowSink::RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels)
+    : job_(job),
+      dtype_(dtype),
+      channels_(channels),
+      to_size_(element_size(job.to_dtype)),
+      buffer_bytes_(round_up(pixels * channels * int64_t{sizeof(double)}, 64)),
+      direct_(job.normalization == nullptr && dtype == job.to_dtype && (channels == 1 || job.to_strides.channel == 1) &&
+              (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)) {}
+
+void RowSink::finish(const Patch& patch, std::byte* scratch) const {
+  const int64_t count = patch.rows * patch.columns * channels_;
+  const DType result = job_.spec.result_dtype();
+  if (dtype_ != result && !is_floating_point(result))
+    row_normalizer(dtype_)(scratch, scratch, count, {.to_integer = true});
+  if (job_.normalization == nullptr) return store(patch, patch.channel, dtype_, scratch, false);
+
+  std::byte* spare = scratch + buffer_bytes_;
+  if (dtype_ != result) {
+    row_converter(result, dtype_)(spare, scratch, count);
+    std::swap(scratch, spare);
+  }
+  normalize(patch, result, scratch, spare);
+}
+
+void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const {
+  const int64_t area = patch.rows * patch.columns;
+  if (channels_ > 1) {
+    transposer(element_size(dtype))(spare, area, pixels, channels_, channels_, area);
+    std::swap(pixels, spare);
+  }
+  const DType work = normalizing_dtype(dtype, job_.to_dtype);
+  if (dtype != work && (dtype != DType::kUInt8 || work != DType::kFloat32)) {
+    row_converter(work, dtype)(spare, pixels, area * channels_);
+    std::swap(pixels, spare);
+    dtype = work;
+  }
+
+  const NormalizeRow normalize_row = row_normalizer(dtype);
+  const int64_t row_bytes = patch.columns * element_size(dtype);
+  const resize::Strides& strides = job_.to_strides;
+  const bool in_place = work == job_.to_dtype && strides.column == 1;
+  // Interleaved rows hold every channel, so a swap stays within them; a plane moves as a whole.
+  const int64_t first = channels_ == 1 ? job_.normalization->output_channel(patch.channel) : 0;
+  for (int64_t plane = 0; plane < channels_; ++plane) {
+    const int64_t channel = job_.normalization->output_channel(patch.channel + plane);
+    const Affine affine = affine_for(*job_.normalization, channel, job_.to_dtype);
+    const std::byte* from = pixels + plane * patch.rows * row_bytes;
+    if (!in_place) normalize_row(spare + (channel - first) * area * element_size(work), from, area, affine);
+    for (int64_t row = 0; in_place && row < patch.rows; ++row) {
+      normalize_row(patch.to + (channel * strides.channel + row * strides.row) * to_size_, from + row * row_bytes,
+                    patch.columns, affine);
+    }
+  }
+  if (!in_place) store(patch, first, work, spare, true);
+}
+
+void RowSink::store(const Patch& patch, int64_t channel, DType dtype, const std::byte* pixels, bool planar) const {
+  const resize::Strides& strides = job_.to_strides;
+  const int64_t pixel = planar ? 1 : channels_;
+  CopyPlan plan{patch.to + channel * strides.channel * to_size_, pixels, job_.to_dtype, dtype};
+  plan.add({channels_, strides.channel, planar ? patch.rows * patch.columns : 1});
+  plan.add({patch.columns, strides.column, pixel}).add({patch.rows, strides.row, patch.columns * pixel});
+  copy_serially(plan.finish());
+}
+
+void pad(const resize::Padding& padding) {
+  const Scratch scratch(padding.channels * int64_t{sizeof(double) + sizeof(int64_t)});
+  auto* values = scratch.get<double>();
+  auto* pixel = reinterpret_cast<std::byte*>(values + padding.channels);
+  {
+    const FloatMode mode;
+    const DType work = normalizing_dtype(DType::kFloat32, padding.to_dtype);
+    for (int64_t channel = 0; channel < padding.channels; ++channel) {
+      double* value = values + channel;
+      row_converter(work, DType::kFloat32)(value, &padding.value, 1);
+      row_normalizer(work)(value, value, 1, affine_for(*padding.normalization, channel, padding.to_dtype));
+      row_converter(padding.to_dtype, work)(pixel + channel * element_size(padding.to_dtype), value, 1);
+    }
+  }
+  const resize::Strides& strides = padding.to_strides;
+  CopyPlan plan{padding.to, pixel, padding.to_dtype, padding.to_dtype};
+  plan.add({padding.batch, strides.batch, 0}).add({padding.channels, strides.channel, 1});
+  copy(plan.add({padding.height, strides.row, 0}).add({padding.width, strides.column, 0}).finish());
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,47 @@
+// Takes finished rows to the destination: rounds them to the result's dtype, normalises them, and follows its strides.
+#pragma once
+
+#include "cpu/resize/filters.hpp"
+#include "cpu/resize/normalize.hpp"
+#include "ops/resize/job.hpp"
+
+namespace tenon::cpu {
+
+/// Some rows of the destination.
+struct Patch {
+  std::byte* to;    // the first pixel's channel 0
+  int64_t channel;  // the first of the rows' channels
+  int64_t rows;
+  int64_t columns;
+};
+
+class RowSink {
+ public:
+  /// For rows of `dtype` with `channels` interleaved, in patches of at most `pixels`.
+  RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels);
+
+  int64_t scratch_bytes() const { return direct_ ? 0 : 2 * buffer_bytes_; }
+
+  /// Where to write a patch's rows: the destination itself where nothing remains to be done.
+  Band open(const Patch& patch, std::byte* scratch) const {
+    if (!direct_) return {scratch, patch.columns * channels_ * element_size(dtype_)};
+    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_};
+  }
+  void close(const Patch& patch, std::byte* scratch) const {
+    if (!direct_) finish(patch, scratch);
+  }
+
+ private:
+  void finish(const Patch& patch, std::byte* scratch) const;
+  void normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const;
+  void store(const Patch& patch, int64_t channel, DType dtype, const std::byte* pixels, bool planar) const;
+
+  const resize::Job& job_;
+  DType dtype_;
+  int64_t channels_;
+  int64_t to_size_;
+  int64_t buffer_bytes_;
+  bool direct_;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,86 @@
+// From tensors to a back end's job.
+#include "ops/resize/run.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/check.hpp"
+#include "cpu/resize/resize.hpp"
+
+namespace tenon::resize {
+namespace {
+
+/// Pillow shrinks the height of a very narrow image first, and its rounding between the passes makes the order visible.
+bool goes_height_first(const Spec& spec) {
+  const Axis& height = spec.axes[kHeight];
+  const Axis& width = spec.axes[kWidth];
+  return spec.convention == Convention::kPillow && spec.dtype == DType::kUInt8 && !spec.is_nearest() &&
+         height.outputs < height.inputs && height.inputs > 100 * width.inputs && width.outputs != width.inputs;
+}
+
+Axis untouched_axis(int64_t size) { return {size, size, 0, 0, size}; }
+
+void run_apart(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
+               const Normalization* normalization) {
+  const Job job{spec,
+                source.sizes()[0],
+                source.sizes()[1],
+                static_cast<const std::byte*>(source.const_data_ptr()),
+                strides_of(source),
+                static_cast<std::byte*>(result.data_ptr()),
+                strides_of(result),
+                result.dtype(),
+                normalization};
+  cpu::resize(function, job);
+}
+
+}  // namespace
+
+Strides strides_of(const Tensor& tensor) {
+  const Dims& strides = tensor.strides();
+  const size_t rank = strides.size();
+  return {strides[0], strides[1], rank > 4 ? strides[2] : 0, rank > 3 ? strides[rank - 2] : 0, strides[rank - 1]};
+}
+
+bool is_channels_last(const Tensor& tensor) {
+  const Dims& sizes = tensor.sizes();
+  size_t innermost = sizes.size() - 1;
+  while (innermost > 2 && sizes[innermost] == 1) --innermost;
+  const int64_t channel_stride = std::abs(tensor.strides()[1]);
+  return sizes[1] > 1 && channel_stride < std::abs(tensor.strides()[innermost]);
+}
+
+Dims result_sizes(const Spec& spec, Dims sizes) {
+  for (size_t axis = 2; axis < sizes.size(); ++axis)
+    sizes[axis] = spec.result_size(axis + spec.axes.size() - sizes.size());
+  return sizes;
+}
+
+Tensor allocate_result(const Spec& spec, const Tensor& source) {
+  Dims sizes = result_sizes(spec, source.sizes());
+  if (!is_channels_last(source)) return Tensor::empty(sizes, spec.result_dtype(), source.device());
+  std::rotate(sizes.data() + 1, sizes.data() + 2, sizes.data() + sizes.size());
+  Dims axes = {0, source.dim() - 1};
+  for (int64_t axis = 1; axis < source.dim() - 1; ++axis) axes.push_back(axis);
+  return Tensor::empty(sizes, spec.result_dtype(), source.device()).permute(axes);
+}
+
+void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
+         const Normalization* normalization) {
+  if (result.numel() == 0) return;
+  if (goes_height_first(spec)) {
+    Spec first = spec;
+    Spec second = spec;
+    first.axes[kWidth] = untouched_axis(spec.axes[kWidth].inputs);
+    second.axes[kHeight] = untouched_axis(spec.axes[kHeight].kept);
+    const Tensor shortened = allocate_result(first, source);
+    run_apart(function, first, source, shortened, nullptr);
+    run_apart(function, second, shortened, result, normalization);
+  } else if (may_overlap(source, result)) {
+    run_apart(function, spec, source.clone(), result, normalization);
+  } else {
+    run_apart(function, spec, source, result, normalization);
+  }
+}
+
+}  // namespace tenon::resize

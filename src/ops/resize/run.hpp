@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+#include "ops/resize/job.hpp"
+#include "tenon/core/tensor.hpp"
+
+namespace tenon::resize {
+
+/// Of a tensor (N, C, spatial...).
+Strides strides_of(const Tensor& tensor);
+
+/// Whether the channels of a pixel lie closer together than the pixels do.
+bool is_channels_last(const Tensor& tensor);
+
+/// A new tensor for the spec's result, in the layout of `source`.
+Tensor allocate_result(const Spec& spec, const Tensor& source);
+Dims result_sizes(const Spec& spec, Dims sizes);
+
+/// Resizes `source` into `result`, on their device. Both are (N, C, spatial...), and may overlap.
+void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
+         const Normalization* normalization = nullptr);
+
+}  // namespace tenon::resize

@@ -1,0 +1,57 @@
+// Along one axis, every resize is a table: which inputs each output reads, and with what weights.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/math.hpp"
+
+namespace tenon::resize {
+
+/// The adjacent inputs that one output reads. In a backward pass there may be none.
+struct Window {
+  std::int32_t first;
+  std::int32_t count;
+  int64_t weights_at;
+};
+
+struct Taps {
+  int64_t inputs = 0;
+  std::vector<Window> windows;  // one for each output
+  std::vector<double> weights;  // no window starts or ends with a zero, which would spread a NaN for nothing
+  /// In fixed point the weights are integers, scaled by 2^precision.
+  int precision = 0;
+
+  int64_t outputs() const { return static_cast<int64_t>(windows.size()); }
+  std::span<const double> weights_of(const Window& window) const {
+    return {weights.data() + window.weights_at, static_cast<size_t>(window.count)};
+  }
+
+  /// Appends an output that reads from input `first` on. Taps beyond an edge add their weight to the edge's.
+  void add_output(int64_t first, std::span<const double> tap_weights);
+  /// Appends an output that copies one input, or the nearest one to it.
+  void add_copy(int64_t input);
+
+  /// The most taps that one output has.
+  int64_t widest() const;
+  /// Whether output i is a copy of input i, for every input.
+  bool is_identity() const;
+  size_t bytes() const { return windows.size() * sizeof(Window) + weights.size() * sizeof(double); }
+};
+
+Taps identity_taps(int64_t size);
+
+/// The table of the backward pass.
+Taps transposed(const Taps& taps);
+
+/// Only these outputs.
+Taps cropped(const Taps& taps, int64_t begin, int64_t count);
+
+/// The largest precision, up to `most`, at which every weight fits 16 bits.
+int int16_precision(const Taps& taps, int most);
+
+/// Rounds the weights half away from zero.
+Taps to_fixed_point(const Taps& taps, int precision);
+
+}  // namespace tenon::resize
