@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from peers.arrays import random_tensor
 
-Layer = torch.nn.LSTM | torch.nn.GRU
+Layer: TypeAlias = torch.nn.LSTM | torch.nn.GRU
 
 
 @dataclass

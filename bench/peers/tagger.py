@@ -24,7 +24,7 @@ WORDS = sorted({word for words in LEXICON.values() for word in words})
 SENTENCES = ["the ducks watch a small fish", "dogs fish", "a watch ducks under the old boat"]
 
 
-class Tagger(torch.nn.Module):
+class Tagger(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not installed for linting
     def __init__(self) -> None:
         super().__init__()
         self.embedding = torch.nn.Embedding(len(WORDS), 8)

@@ -21,7 +21,7 @@ struct PassThreads {
 
 /// What the passes of one call share. Offsets and pitches count floats.
 struct PassSetup {
-  PassSetup(const RecurrentPlan& plan, PassThreads threads);
+  PassSetup(const RecurrentPlan& given, PassThreads sharing);
 
   const RecurrentPlan& plan;
   const ProductKernel& product;

@@ -122,9 +122,9 @@ class Estimate {
 Split choose_split(const RecurrentPlan& plan) {
   const Estimate estimate(plan);
   if (task_count(2, estimate.whole()) == 1) return {};
-  return std::ranges::min({estimate.by_sequences(), estimate.by_layers(), estimate.by_units(), estimate.by_lookahead()},
-                          {}, &Option::nanoseconds)
-      .split;
+  const std::array options = {estimate.by_sequences(), estimate.by_layers(), estimate.by_units(),
+                              estimate.by_lookahead()};
+  return std::ranges::min_element(options, {}, &Option::nanoseconds)->split;
 }
 
 Groups::Groups(const SequenceBatch& batch, int groups)
