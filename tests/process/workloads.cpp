@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "reference/recurrent.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::test {
@@ -23,12 +24,40 @@ void add_copies(std::vector<Workload>& workloads, Random& random) {
   workloads.push_back({"narrow", [=] { return doubles.to(DType::kFloat16); }});
 }
 
+void add_fake_quant(std::vector<Workload>& workloads, Random& random) {
+  const Tensor inputs = floats(random, {5000, 37});
+  const Tensor min = random_tensor(random, 37, DType::kFloat32, -0.9, -0.1);
+  const Tensor max = random_tensor(random, 37, DType::kFloat32, 0.1, 0.9);
+  workloads.push_back({"fake_quant", [=] { return fake_quant_with_min_max_vars_per_channel(inputs, min, max); }});
+  workloads.push_back({"fake_quant_gradient", [=] {
+                         return fake_quant_with_min_max_vars_per_channel_gradient(inputs, inputs, min, max).get1();
+                       }});
+}
+
+void add_embedding(std::vector<Workload>& workloads, Random& random) {
+  const Tensor weight = floats(random, {500, 50});
+  const Tensor indices = random_tensor(random, {400, 20}, DType::kInt64, 0, 500);
+  const Tensor gradient = floats(random, {400, 50});
+  const auto forward = embedding_bag(weight, indices, {}, kMean);
+  workloads.push_back({"embedding_bag", [=] { return embedding_bag(weight, indices, {}, kMean).get0(); }});
+  workloads.push_back(
+      {"embedding_bag_backward", [=] { return embedding_bag_backward(gradient, forward, indices, 500, kMean); }});
+}
+
+void add_recurrent(std::vector<Workload>& workloads, Random& random) {
+  const LSTM lstm(reference::random_parameters(random, {.input = 40, .hidden = 50, .directions = 2}));
+  const GRU gru(reference::random_parameters(random, {.lstm = false, .input = 40, .hidden = 50}));
+  const Tensor input = floats(random, {12, 24, 40});
+  workloads.push_back({"lstm", [=] { return lstm.forward(input).get0(); }});
+  workloads.push_back({"gru", [=] { return gru.forward(input).get0(); }});
+}
+
 }  // namespace
 
 Workloads::Workloads() {
   const ExecutorGuard one_thread(1, [](int, const auto& task) { task(0); });
   Random random(1);
-  add_copies(workloads_, random);
+  for (const auto add : {add_copies, add_fake_quant, add_embedding, add_recurrent}) add(workloads_, random);
   for (const Workload& workload : workloads_) expected_.push_back(workload.run().contiguous());
 }
 
