@@ -1,0 +1,176 @@
+// The forward pass against a plain loop.
+#include <cmath>
+#include <limits>
+
+#include "ops/resize/cases.hpp"
+#include "reference/resize.hpp"
+#include "tenon/core/memory.hpp"
+#include "tenon/core/threads.hpp"
+
+namespace tenon::test {
+namespace {
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+/// For inputs within [-1, 1], or bytes. The plain loop does not round its result.
+double tolerance(DType dtype, InterpolateMode mode) {
+  if (mode == kNearest || mode == kNearestExact) return 0;
+  switch (dtype) {
+    case DType::kFloat64:
+      return 1e-12;
+    case DType::kFloat16:
+      return 0x1p-11 + 3e-6;
+    case DType::kBFloat16:
+      return 0x1p-8 + 3e-6;
+    case DType::kUInt8:
+      return mode == kBilinear || mode == kBicubic || mode == kLanczos ? 0 : 1;
+    default:
+      return 3e-6;
+  }
+}
+
+void expect_plain_loop(Random& random, const ResizeCase& resize, DType dtype, int64_t layout) {
+  SCOPED_TRACE(testing::Message() << resize << ", " << dtype << ", layout " << layout);
+  const Tensor input = in_layout(random, random_pixels(random, resize.sizes, dtype), layout);
+  const Tensor result = interpolate(input, resize.mode, resize.options);
+  EXPECT_EQ(result.dtype(), dtype);
+  EXPECT_TRUE(
+      near(as_f64(result), reference::interpolate(input, resize.mode, resize.options), tolerance(dtype, resize.mode)));
+
+  const std::vector<double> unwritten(static_cast<size_t>(result.numel()), is_floating_point(dtype) ? kNaN : 77);
+  const Tensor out =
+      in_layout(random, tensor_of(result.sizes(), unwritten, dtype), random() % 3 == 0 ? draw(random, 0, 2) : layout);
+  interpolate_out(out, input, resize.mode, resize.options);
+  EXPECT_TRUE(near(out, result));
+}
+
+using InterpolateEachDType = testing::TestWithParam<DType>;
+
+TEST_P(InterpolateEachDType, MatchesThePlainLoop) {
+  Random random(1);
+  for (int i = 0; i < 300 && !HasFailure(); ++i) expect_plain_loop(random, draw_resize(random), GetParam(), i % 3);
+}
+
+TEST_P(InterpolateEachDType, StaysInsideRowsOfEveryLength) {
+  Random random(2);
+  for (int64_t width = 1; width <= 70 && !HasFailure(); ++width) {
+    for (const InterpolateMode mode : std::array<InterpolateMode, 3>{kNearest, kBilinear, kBicubic}) {
+      const int64_t channels = draw(random, 1, 4);
+      const int64_t other = draw(random, 1, 3 * width);
+      const bool antialias = mode != kNearest && width % 2 == 0;
+      expect_plain_loop(random, {{1, channels, 3, other}, mode, {.size = {5, width}, .antialias = antialias}},
+                        GetParam(), 1);
+      expect_plain_loop(random, {{1, 1, 5, width}, mode, {.size = {2, other}, .antialias = antialias}}, GetParam(), 0);
+    }
+  }
+}
+
+TEST_P(InterpolateEachDType, HandlesRowsOfSeveralStripsAndLongWindows) {
+  Random random(3);
+  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
+           {{1, 3, 5, 300}, kBicubic, {.size = {7, 1501}}},
+           {{1, 3, 9, 2200}, kBilinear, {.size = {2, 301}, .antialias = true}},
+           {{1, 2, 2, 300}, kNearest, {.size = {5, 4100}}},
+           {{1, 1, 700, 5}, kBilinear, {.size = {2, 3}, .antialias = true}},
+           {{1, 2, 3, 1300}, kArea, {.size = {1, 2}}},
+           {{1, 1, 600, 2, 3}, kArea, {.size = {1, 3, 2}}},
+           {{1, 64, 5, 40}, kBilinear, {.size = {11, 90}}},
+           {{1, 2, 2, 4, 3}, kTrilinear, {.size = {2, 2, 1}}},
+       }) {
+    for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, InterpolateEachDType,
+                         testing::Values(DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16,
+                                         DType::kUInt8));
+
+TEST(Interpolate, NearestTakesLabelsOfAnyDType) {
+  const Tensor labels = Tensor::of<int64_t>({-5, int64_t{1} << 50}).reshape({1, 1, 2});
+  EXPECT_EQ(values_of(interpolate(labels, kNearest, {.size = 4})), (std::vector<double>{-5, -5, 0x1p50, 0x1p50}));
+}
+
+TEST(Interpolate, KeepsNonFiniteValuesToTheOutputsThatReadThem) {
+  Random random(4);
+  for (int i = 0; i < 400 && !HasFailure(); ++i) {
+    ResizeCase resize = draw_resize(random);
+    resize.options.align_corners &= !resize.options.antialias;
+    const DType dtype = i % 2 == 0 ? DType::kFloat32 : DType::kFloat64;
+    const Tensor clean = random_pixels(random, resize.sizes, dtype);
+    std::vector<double> values = values_of(clean);
+    const size_t spot = random() % values.size();
+    values[spot] = i % 4 < 2 ? kNaN : std::numeric_limits<double>::infinity();
+    const Tensor input = in_layout(random, tensor_of(resize.sizes, values, dtype), i % 3);
+
+    const std::vector<double> got = values_of(interpolate(input, resize.mode, resize.options));
+    const std::vector<double> plain = values_of(reference::interpolate(input, resize.mode, resize.options));
+    // Where a tap's weight is all but zero, rounding decides whether it is read; so only a large weight must spread.
+    std::ranges::fill(values, 0);
+    values[spot] = 1;
+    const std::vector<double> weight =
+        values_of(reference::interpolate(tensor_of(resize.sizes, values, dtype), resize.mode, resize.options));
+    for (size_t j = 0; j < got.size(); ++j) {
+      ASSERT_TRUE(std::abs(weight[j]) <= 1e-6 || !std::isfinite(got[j])) << resize << ", element " << j;
+      ASSERT_TRUE(!std::isfinite(plain[j]) || std::abs(got[j] - plain[j]) <= 3e-6) << resize << ", element " << j;
+    }
+  }
+}
+
+TEST(Interpolate, KeepsTheChannelsLast) {
+  const Tensor nhwc = Tensor::zeros({2, 4, 5, 3}).permute({0, 3, 1, 2});
+  EXPECT_EQ(interpolate(nhwc, kBilinear, {.size = {6, 7}}).strides(), Dims(126, 1, 21, 3));
+  EXPECT_TRUE(interpolate(nhwc.contiguous(), kBilinear, {.size = {6, 7}}).is_contiguous());
+}
+
+TEST(Interpolate, SpreadsGreyOverChannelsWithoutACopy) {
+  Random random(5);
+  const Tensor grey = random_pixels(random, {1, 1, 9, 40}, DType::kUInt8);
+  const InterpolateOptions options{.size = {5, 33}};
+  EXPECT_TRUE(near(as_f64(interpolate(grey.expand({1, 3, 9, 40}), kBicubic, options)),
+                   reference::interpolate(grey, kBicubic, options).expand({1, 3, 5, 33})));
+}
+
+TEST(Interpolate, TakesAnEmptyBatchOrNoChannels) {
+  EXPECT_EQ(interpolate(Tensor::empty({0, 3, 4, 4}), kBicubic, {.size = 8}).sizes(), Dims(0, 3, 8, 8));
+  EXPECT_EQ(interpolate(Tensor::empty({2, 0, 4}), kLinear, {.scale_factor = 2}).sizes(), Dims(2, 0, 8));
+}
+
+TEST(Interpolate, OutMayOverlapTheInput) {
+  Random random(6);
+  const Tensor buffer = random_tensor(random, 400);
+  const Tensor input = buffer.slice(0, 0, 100).reshape({1, 1, 10, 10});
+  const Tensor expected = reference::interpolate(input, kBilinear, {.size = {20, 20}});
+  const Tensor out = buffer.reshape({1, 1, 20, 20});
+  interpolate_out(out, input, kBilinear, {.size = 20});
+  EXPECT_TRUE(near(as_f64(out), expected, 3e-6));
+}
+
+TEST(Interpolate, GivesTheSameBitsHoweverTheWorkIsShared) {
+  Random random(7);
+  for (const DType dtype : {DType::kFloat32, DType::kUInt8}) {
+    const Tensor input = fenced_channels_last(random_pixels(random, {2, 3, 90, 200}, dtype));
+    for (const InterpolateOptions& options :
+         {InterpolateOptions{.size = {211, 333}}, {.size = {37, 71}, .antialias = true}}) {
+      const auto with_workers = [&](int workers) {
+        const ExecutorGuard backwards(workers, [](int tasks, const auto& task) {
+          while (tasks > 0) task(--tasks);
+        });
+        return interpolate(input, kBicubic, options);
+      };
+      const Tensor alone = with_workers(1);
+      for (const int workers : {2, 7}) EXPECT_TRUE(near(with_workers(workers), alone)) << workers;
+    }
+  }
+}
+
+TEST(Interpolate, NeedsOnlyAFewRowsBeyondItsResult) {
+  const Tensor input = Tensor::zeros({1, 3, 1000, 1000}, DType::kUInt8);
+  const Tensor out = Tensor::empty({1, 3, 1500, 1500}, DType::kUInt8);
+  const ExecutorGuard alone(1, [](int, const auto& task) { task(0); });
+  memory::maxBytes(memory::totalBytes() + 200'000);
+  EXPECT_NO_THROW(interpolate_out(out, input, kBicubic, {.size = 1500}));
+  memory::maxBytes(0);
+}
+
+}  // namespace
+}  // namespace tenon::test
