@@ -4,12 +4,12 @@ import ctypes
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
-Array = np.ndarray | torch.Tensor
+Array: TypeAlias = np.ndarray | torch.Tensor
 
 # In the order of tenon::DType.
 DTYPE_NAMES = {

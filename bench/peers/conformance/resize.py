@@ -9,7 +9,8 @@ import torch
 
 from peers import resizers
 from peers.arrays import channels_last, log_uniform, pick, random_tensor, scrambled, short_name
-from peers.check import Check
+from peers.bridge import Call
+from peers.check import Check, Finding
 from peers.resizers import Options
 
 PYTORCH_MODES = {
@@ -72,10 +73,14 @@ def draw_pytorch(rng: np.random.Generator, small: bool) -> tuple[list[int], Opti
 
 
 def nearest_indices(inputs: int, options: Options, axis: int) -> torch.Tensor:
-    """From PyTorch's 1-D kernel; its others disagree with it, and with each other, depending on layout and size."""
+    """PyTorch's kernels disagree; this takes, for each mode, the one whose formula tenon follows."""
     key = "size" if "size" in options else "scale_factor"
     ramp = torch.arange(inputs, dtype=torch.float32).view(1, 1, -1)
-    read = resizers.pytorch(ramp, options | {key: [options[key][axis]]}).long().flatten()
+    if options["mode"] == "nearest":
+        read = resizers.pytorch(ramp, options | {key: [options[key][axis]]})[0, 0].long()
+    else:
+        image = channels_last(ramp.expand(1, 4, 2, inputs))
+        read = resizers.pytorch(image, options | {key: [2, options[key][axis]]})[0, 0, 0].long()
     return torch.arange(inputs) if len(read) == inputs else read
 
 
@@ -137,19 +142,42 @@ def pytorch_check(rng: np.random.Generator, small: bool) -> Check:
     )
 
 
+def transposed_bicubic(gradient: torch.Tensor, sizes: list[int], options: Options) -> torch.Tensor:
+    """The transpose of PyTorch's f32 forward pass; its own backward pass rounds the coordinates differently."""
+    key = "size" if "size" in options else "scale_factor"
+    for axis in (1, 0):
+        inputs = sizes[2 + axis]
+        impulses = torch.eye(inputs).view(inputs, 1, 1, inputs)
+        matrix = resizers.pytorch(impulses, options | {key: [1, options[key][axis]]}).view(inputs, -1)
+        gradient = (gradient.double() @ matrix.double().T).mT
+    return gradient
+
+
 def backward_check(rng: np.random.Generator, small: bool) -> Check:
     sizes, options = draw_pytorch(rng, small)
-    dtype = pick(rng, FLOATS)
+    plain_bicubic = options["mode"] == "bicubic" and not options["antialias"]
+    dtype = torch.float64 if plain_bicubic and max(sizes) > 4000 else pick(rng, FLOATS)
     wide = dtype == torch.float64 or options["mode"] in ("area", "nearest", "nearest-exact")
     leaf = torch.zeros(sizes, dtype=torch.float64 if wide else torch.float32, requires_grad=True)
     result = pytorch_forward(leaf, options)
     gradient = random_tensor(rng, result.shape, dtype)
     (expected,) = torch.autograd.grad(result, leaf, gradient.to(leaf.dtype), retain_graph=True)
+    if plain_bicubic and not wide:
+        expected = transposed_bicubic(gradient, sizes, options)
     # Many outputs may add up in one input, and the rounding grows with them.
     (weight,) = torch.autograd.grad(result, leaf, torch.ones_like(result))
     bound = float_bound(dtype, options["mode"], expected, max(1, float(weight.abs().max())))
     inputs, group = [in_any_layout(rng, gradient)], f"interpolate_backward {short_name(dtype)}"
     return Check(group, "interpolate_backward", inputs, options | {"input_sizes": sizes}, [expected.to(dtype)], [bound])
+
+
+def spread_of_nan(rng: np.random.Generator) -> Finding:
+    sizes, options = draw_pytorch(rng, small=False)
+    tensor = random_tensor(rng, sizes)
+    tensor.view(-1)[rng.integers(tensor.numel(), size=3)] = torch.tensor([math.nan, math.inf, -math.inf])
+    (result,) = Call("interpolate", [in_any_layout(rng, tensor)], **options).run()
+    strays = int((pytorch_forward(tensor, options).isfinite() & ~result.isfinite()).sum())
+    return Finding("interpolate: outputs that are finite only in PyTorch", strays, detail=f"{sizes} {options}")
 
 
 def convention_check(rng: np.random.Generator, convention: str, small: bool) -> Check:
@@ -178,11 +206,13 @@ def convention_check(rng: np.random.Generator, convention: str, small: bool) -> 
     return Check(group, "interpolate", [in_any_layout(rng, tensor)], options, [expected], [0 if exact else bound])
 
 
-def checks(rng: np.random.Generator, small: bool) -> Iterator[Check]:
+def checks(rng: np.random.Generator, small: bool) -> Iterator[Check | Finding]:
     for _ in range(90 if small else 3000):
         yield pytorch_check(rng, small)
     for _ in range(20 if small else 600):
         yield backward_check(rng, small)
+    for _ in range(0 if small else 500):
+        yield spread_of_nan(rng)
     for convention in ("kPillow", "kOpenCV", "kTensorFlow", "kTensorFlowV1"):
         for _ in range(35 if small else 600):
             yield convention_check(rng, convention, small)
