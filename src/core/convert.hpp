@@ -31,6 +31,9 @@ TENON_HOST_DEVICE constexpr To convert(From value) {
     constexpr To kMax = std::numeric_limits<To>::max();
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<To>::min());
     constexpr auto kHighest = static_cast<From>(kMax);     // may round up, to a value that does not convert
+    if constexpr (sizeof(To) == 8) {
+      if (value > kLowest && value < kHighest) return static_cast<To>(value);  // few CPUs have this one in vectors
+    }
     const From number = value == value ? value : From{0};  // NOLINT(misc-redundant-expression): false for NaN
     const From raised = number > kLowest ? number : kLowest;
     if constexpr (std::numeric_limits<To>::digits < std::numeric_limits<From>::digits) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/parallel.hpp"
 
@@ -13,6 +14,8 @@ namespace {
 constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kTileBytes = 32 << 10;
 constexpr int64_t kShortRow = 8;
+constexpr int64_t kSmallTile = 64;
+constexpr int64_t kMemcpyFromBytes = 512;
 constexpr double kBytesPerNanosecond = 30;
 
 class Copy {
@@ -25,14 +28,21 @@ class Copy {
     if (plan_.rank == 1) plan_.axes[plan_.rank++] = {1, 0, 0};
     CopyAxis& inner = plan_.axes[0];
     CopyAxis& outer = plan_.axes[1];
-    if (inner.to_stride == 1 && inner.from_stride != 1) {
-      auto* end = plan_.axes.data() + plan_.rank;
+    auto* end = plan_.axes.data() + plan_.rank;
+    if (inner.to_stride == 1 && inner.from_stride != 1 && inner.from_stride != 0) {
       auto* dense = std::find_if(&outer, end, [](const CopyAxis& axis) { return axis.from_stride == 1; });
       transposes_ = dense != end;
       if (transposes_) std::rotate(&outer, dense, dense + 1);
     }
-    // A call for each short row would cost more than its elements: go down the columns of a tile instead.
-    const bool by_columns = !transposes_ && inner.size < kShortRow && outer.size > kShortRow;
+    // Tiles of a few elements are all overhead: let the longest axis be their second one.
+    if (plan_.rank > 2 && inner.size * outer.size < kSmallTile) {
+      auto* longest = std::max_element(&outer, end, [](const CopyAxis& a, const CopyAxis& b) { return a.size < b.size; });
+      transposes_ = transposes_ && longest == &outer;
+      std::rotate(&outer, longest, longest + 1);
+    }
+    // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
+    const bool in_vectors = plan.to_dtype == plan.from_dtype && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
+    const bool by_columns = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
     if (by_columns) std::swap(inner, outer);
 
     const int64_t tile = (plan.to_dtype == plan.from_dtype ? kTileBytes : kStageBytes) / std::max(to_size_, from_size_);
@@ -104,22 +114,25 @@ class Copy {
   void copy_tile(std::byte* to, const std::byte* from, int64_t width, int64_t height) const {
     const int64_t to_pitch = plan_.axes[1].to_stride * to_size_;
     const int64_t from_pitch = plan_.axes[1].from_stride * from_size_;
-    if (is_plain()) {
+    if (plan_.to_dtype == plan_.from_dtype && (!is_plain() || width * to_size_ < kMemcpyFromBytes)) {
+      const auto [inner, outer] = std::pair(plan_.axes[0], plan_.axes[1]);
+      row_mover(to_size_)(to, from, {width, inner.to_stride, inner.from_stride}, {height, outer.to_stride, outer.from_stride});
+    } else if (is_plain()) {
       for (int64_t row = 0; row < height; ++row) convert_(to + row * to_pitch, from + row * from_pitch, width);
     } else {
-      for (int64_t row = 0; row < height; ++row) copy_strided_row(to + row * to_pitch, from + row * from_pitch, width);
+      for (int64_t row = 0; row < height; ++row) convert_strided_row(to + row * to_pitch, from + row * from_pitch, width);
     }
   }
 
-  void copy_strided_row(std::byte* to, const std::byte* from, int64_t count) const {
+  void convert_strided_row(std::byte* to, const std::byte* from, int64_t count) const {
     const int64_t to_stride = plan_.axes[0].to_stride;
     const int64_t from_stride = plan_.axes[0].from_stride;
-    if (plan_.to_dtype == plan_.from_dtype) return row_mover(to_size_)(to, to_stride, from, from_stride, count);
+    constexpr CopyAxis kOneRow{1, 0, 0};
     alignas(64) Stage gathered;
     alignas(64) Stage converted;
-    if (from_stride != 1) row_mover(from_size_)(gathered.data(), 1, from, from_stride, count);
+    if (from_stride != 1) row_mover(from_size_)(gathered.data(), from, {count, 1, from_stride}, kOneRow);
     convert_(to_stride == 1 ? to : converted.data(), from_stride == 1 ? from : gathered.data(), count);
-    if (to_stride != 1) row_mover(to_size_)(to, to_stride, converted.data(), 1, count);
+    if (to_stride != 1) row_mover(to_size_)(to, converted.data(), {count, to_stride, 1}, kOneRow);
   }
 
   CopyPlan plan_;

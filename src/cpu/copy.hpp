@@ -20,8 +20,8 @@ using Transpose = void (*)(void* to, int64_t to_pitch, const void* from, int64_t
                            int64_t columns);
 Transpose transposer(int64_t element_size);
 
-/// The kernel that copies `count` elements at any strides.
-using MoveRow = void (*)(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count);
-MoveRow row_mover(int64_t element_size);
+/// The kernel that copies `outer.size` rows of `inner.size` elements, at any strides.
+using MoveRows = void (*)(void* to, const void* from, CopyAxis inner, CopyAxis outer);
+MoveRows row_mover(int64_t element_size);
 
 }  // namespace tenon::cpu

@@ -151,18 +151,22 @@ HWY_INLINE hn::Vec<D> load_as(D d, const T* from) {
   }
 }
 
+/// The bits of f32 lanes, whose upper halves are the nearest even bf16.
+template <class D>
+HWY_INLINE auto round_upper_half(D d, hn::Vec<D> v) {
+  const hn::RebindToSigned<D> di;
+  const auto bits = hn::BitCast(di, hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v));
+  return hn::Add(hn::Add(bits, hn::Set(di, 0x7fff)), hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 1)));
+}
+
 /// Stores a whole vector as its lane type, or f32 as a 16-bit float, rounded to nearest even.
 template <class D, class T>
 HWY_INLINE void store_as(hn::Vec<D> v, D d, T* to) {
   if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
     hn::StoreU(v, d, to);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    const hn::RebindToSigned<D> di;
     const hn::Rebind<std::int16_t, D> narrow;
-    const auto bits = hn::BitCast(di, hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v));
-    const auto bias = hn::Add(hn::Set(di, 0x7fff), hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 1)));
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(hn::Add(bits, bias))), narrow,
-               reinterpret_cast<std::int16_t*>(to));
+    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(round_upper_half(d, v))), narrow, reinterpret_cast<std::int16_t*>(to));
   } else if constexpr (kNativeFloat16) {
     const hn::Rebind<hwy::float16_t, D> narrow;
     hn::StoreU(hn::DemoteTo(narrow, v), narrow, reinterpret_cast<hwy::float16_t*>(to));

@@ -17,6 +17,10 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
+/// The lanes of a 128-bit block.
+template <class T>
+constexpr int kSide = 16 / sizeof(T);
+
 /// Calls body(i) for steps that cover [0, count), where count >= step; the last one overlaps the one before.
 template <class Body>
 HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
@@ -68,65 +72,123 @@ void interleave(T* to, const T* from, int64_t from_pitch, int64_t rows) {
   });
 }
 
-template <class T>
-HWY_NOINLINE void move_row(void* target, int64_t to_stride, const void* source, int64_t from_stride, int64_t count) {
-  auto* to = static_cast<T*>(target);
-  const auto* from = static_cast<const T*>(source);
-  const hn::ScalableTag<T> d;
-  if (to_stride == 1 && count >= kLanes<T>) {
-    if (try_deinterleave(to, 0, from, from_stride, 1, count)) return;
-    if (from_stride == 0) {
-      T element;
-      std::memcpy(&element, from, sizeof(T));
-      return cover(count, kLanes<T>, [&](int64_t i) HWY_ATTR { hn::StoreU(hn::Set(d, element), d, to + i); });
-    }
-    if constexpr (sizeof(T) > 1) {
-      if (from_stride == -1) {
-        return cover(count, kLanes<T>, [&](int64_t i) HWY_ATTR {
-          hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes<T> - 1))), d, to + i);
-        });
-      }
-    }
+/// Rows of adjacent elements; with kRepeats, rows that repeat their first one. The piece is the widest that a row
+/// holds, so a short row takes two overlapping moves and no call.
+template <bool kRepeats, class D, class T>
+void move_dense_rows(D d, T* to, const T* from, int64_t count, CopyAxis outer) {
+  constexpr auto kPiece = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return move_dense_rows<kRepeats>(hn::Half<D>(), to, from, count, outer);
   }
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, sizeof(T));
+  for (int64_t row = 0; row < outer.size; ++row) {
+    T* target = to + row * outer.to_stride;
+    const T* source = from + row * outer.from_stride;
+    T first;
+    std::memcpy(&first, source, sizeof(T));
+    const auto move = [&](int64_t i) TENON_INLINE_LAMBDA { hn::StoreU(kRepeats ? hn::Set(d, first) : hn::LoadU(d, source + i), d, target + i); };
+    move(0);
+    for (int64_t i = kPiece; kPiece == kLanes<T> && i < count - kPiece; i += kPiece) move(i);
+    move(count - kPiece);
+  }
 }
 
-/// Transposes as many rows as a 128-bit block has lanes, by one vector of columns. The loads put each block in its
-/// place, so no shuffle crosses blocks.
-template <class D, class T>
-HWY_INLINE void transpose_tile(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch) {
-  constexpr int kSide = 16 / sizeof(T);
-  hn::Vec<D> v[kSide];
+template <class T>
+HWY_NOINLINE void move_rows(void* target, const void* source, CopyAxis inner, CopyAxis outer) {
+  const hn::ScalableTag<T> d;
+  const auto [count, to_stride, from_stride] = inner;
+  if (to_stride == 1 && (from_stride == 0 || from_stride == 1)) {
+    return (from_stride == 0 ? move_dense_rows<true, hn::ScalableTag<T>, T> : move_dense_rows<false, hn::ScalableTag<T>, T>)(
+        d, static_cast<T*>(target), static_cast<const T*>(source), count, outer);
+  }
+  for (int64_t row = 0; row < outer.size; ++row) {
+    T* to = static_cast<T*>(target) + row * outer.to_stride;
+    const T* from = static_cast<const T*>(source) + row * outer.from_stride;
+    if (to_stride == 1 && try_deinterleave(to, 0, from, from_stride, 1, count)) continue;
+    if constexpr (sizeof(T) > 1) {
+      if (to_stride == 1 && from_stride == -1 && count >= kLanes<T>) {
+        cover(count, kLanes<T>, [&](int64_t i) HWY_ATTR { hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes<T> - 1))), d, to + i); });
+        continue;
+      }
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, sizeof(T));
+  }
+}
+
+/// Transposes each 128-bit block's square of lanes.
+template <class D>
+HWY_INLINE void transpose_blocks(D d, hn::Vec<D>* v) {
+  constexpr int kCount = kSide<hn::TFromD<D>>;
   TENON_UNROLL
-  for (int j = 0; j < kSide; ++j)
-    v[j] = load_blocks(d, [&](int block) { return from + (block * kSide + j) * from_pitch; });
-  TENON_UNROLL
-  for (int round = 1; round < kSide; round *= 2) {
-    hn::Vec<D> next[kSide];
+  for (int round = 1; round < kCount; round *= 2) {
+    hn::Vec<D> next[kCount];
     TENON_UNROLL
-    for (int j = 0; j < kSide / 2; ++j) {
-      next[2 * j] = hn::InterleaveLower(d, v[j], v[j + kSide / 2]);
-      next[2 * j + 1] = hn::InterleaveUpper(d, v[j], v[j + kSide / 2]);
+    for (int j = 0; j < kCount / 2; ++j) {
+      next[2 * j] = hn::InterleaveLower(d, v[j], v[j + kCount / 2]);
+      next[2 * j + 1] = hn::InterleaveUpper(d, v[j], v[j + kCount / 2]);
     }
     TENON_UNROLL
-    for (int j = 0; j < kSide; ++j) v[j] = next[j];
+    for (int j = 0; j < kCount; ++j) v[j] = next[j];
   }
+}
+
+/// Transposes up to as many rows as a block has lanes, by one vector of columns. The loads put each block in its
+/// place, so no shuffle crosses blocks.
+template <class D, class T>
+HWY_INLINE void transpose_tile(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows = kSide<T>) {
+  hn::Vec<D> v[kSide<T>];
   TENON_UNROLL
-  for (int i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to + i * to_pitch);
+  for (int j = 0; j < kSide<T>; ++j) v[j] = load_blocks(d, [&](int block) { return from + (block * kSide<T> + j) * from_pitch; });
+  transpose_blocks(d, v);
+  TENON_UNROLL
+  for (int i = 0; i < kSide<T>; ++i) {
+    if (i < rows) hn::StoreU(v[i], d, to + i * to_pitch);
+  }
+}
+
+/// For fewer rows than a block has lanes. Its loads run on into later columns, so it leaves the last ones to the caller
+/// and says how many it did.
+template <class T>
+int64_t transpose_few_rows(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
+  const int64_t safe = from_pitch == rows ? columns - (kSide<T> - 1) / rows : 0;
+  if (safe < kLanes<T>) return 0;
+  cover(safe, kLanes<T>, [&](int64_t j) HWY_ATTR { transpose_tile(hn::ScalableTag<T>(), to + j, to_pitch, from + j * from_pitch, from_pitch, rows); });
+  return safe;
+}
+
+/// For fewer columns than a block has lanes. Each store runs on into later rows, which then overwrite it, so it leaves
+/// the last ones to the caller and says how many it did.
+template <class T>
+int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
+  const hn::ScalableTag<T> d;
+  const int64_t safe = to_pitch == columns ? rows - (kSide<T> - 1) / columns : 0;
+  if (safe < kLanes<T>) return 0;
+  cover(safe, kLanes<T>, [&](int64_t first) HWY_ATTR {
+    hn::Vec<decltype(d)> v[kSide<T>];
+    TENON_UNROLL
+    for (int j = 0; j < kSide<T>; ++j) v[j] = j < columns ? hn::LoadU(d, from + j * from_pitch + first) : hn::Zero(d);
+    transpose_blocks(d, v);
+    HWY_ALIGN T lanes[kSide<T>][kLanes<T>];
+    TENON_UNROLL
+    for (int i = 0; i < kSide<T>; ++i) hn::Store(v[i], d, lanes[i]);
+    for (int block = 0; block < kBlocks; ++block) {
+      TENON_UNROLL
+      for (int i = 0; i < kSide<T>; ++i) std::memcpy(to + (first + block * kSide<T> + i) * columns, &lanes[i][block * kSide<T>], 16);
+    }
+  });
+  return safe;
 }
 
 template <class D, class T>
 void transpose_tiles(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
-  constexpr int64_t kSide = 16 / sizeof(T);
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
-  if constexpr (kWidth > kSide) {
+  if constexpr (kWidth > kSide<T>) {
     if (columns < kWidth) return transpose_tiles(hn::Half<D>(), to, to_pitch, from, from_pitch, rows, columns);
   }
   // A band of columns fills whole cache lines of the result, and reads few enough rows for the prefetcher to follow.
   const int64_t band = std::min<int64_t>(columns, 64 / sizeof(T));
   cover(columns, band, [&](int64_t first) HWY_ATTR {
-    cover(rows, kSide, [&](int64_t i) HWY_ATTR {
+    cover(rows, kSide<T>, [&](int64_t i) HWY_ATTR {
       cover(band, kWidth, [&](int64_t j) HWY_ATTR {
         transpose_tile(d, to + i * to_pitch + first + j, to_pitch, from + (first + j) * from_pitch + i, from_pitch);
       });
@@ -136,19 +198,20 @@ void transpose_tiles(D d, T* to, int64_t to_pitch, const T* from, int64_t from_p
 
 template <class T>
 void transpose(void* target, int64_t to_pitch, const void* source, int64_t from_pitch, int64_t rows, int64_t columns) {
-  constexpr int64_t kSide = 16 / sizeof(T);
   auto* to = static_cast<T*>(target);
   const auto* from = static_cast<const T*>(source);
   if (try_deinterleave(to, to_pitch, from, from_pitch, rows, columns)) return;
   if (rows >= kLanes<T> && columns >= 2 && columns <= 4 && to_pitch == columns) {
     constexpr std::array kKernels = {interleave<T, 2>, interleave<T, 3>, interleave<T, 4>};
     kKernels[static_cast<size_t>(columns - 2)](to, from, from_pitch, rows);
-  } else if (rows >= kSide && columns >= kSide) {
+  } else if (rows >= kSide<T> && columns >= kSide<T>) {
     transpose_tiles(hn::ScalableTag<T>(), to, to_pitch, from, from_pitch, rows, columns);
   } else if (rows < columns) {
-    for (int64_t i = 0; i < rows; ++i) move_row<T>(to + i * to_pitch, 1, from + i, from_pitch, columns);
+    const int64_t done = transpose_few_rows(to, to_pitch, from, from_pitch, rows, columns);
+    if (done < columns) move_rows<T>(to + done, from + done * from_pitch, {columns - done, 1, from_pitch}, {rows, to_pitch, 1});
   } else {
-    for (int64_t j = 0; j < columns; ++j) move_row<T>(to + j, to_pitch, from + j * from_pitch, 1, rows);
+    const int64_t done = transpose_few_columns(to, to_pitch, from, from_pitch, rows, columns);
+    if (done < rows) move_rows<T>(to + done * to_pitch, from + done, {rows - done, to_pitch, 1}, {columns, 1, from_pitch});
   }
 }
 
@@ -157,8 +220,8 @@ void transpose(void* target, int64_t to_pitch, const void* source, int64_t from_
 // By the logarithm of the element size.
 constexpr std::array<Transpose, 4> kTransposers = {transpose<std::uint8_t>, transpose<std::uint16_t>,
                                                    transpose<std::uint32_t>, transpose<std::uint64_t>};
-constexpr std::array<MoveRow, 4> kMovers = {move_row<std::uint8_t>, move_row<std::uint16_t>, move_row<std::uint32_t>,
-                                            move_row<std::uint64_t>};
+constexpr std::array<MoveRows, 4> kMovers = {move_rows<std::uint8_t>, move_rows<std::uint16_t>, move_rows<std::uint32_t>,
+                                            move_rows<std::uint64_t>};
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -174,7 +237,7 @@ size_t size_index(int64_t element_size) {
 }  // namespace
 
 Transpose transposer(int64_t element_size) { return (*TENON_DISPATCH(kTransposers))[size_index(element_size)]; }
-MoveRow row_mover(int64_t element_size) { return (*TENON_DISPATCH(kMovers))[size_index(element_size)]; }
+MoveRows row_mover(int64_t element_size) { return (*TENON_DISPATCH(kMovers))[size_index(element_size)]; }
 
 }  // namespace tenon::cpu
 #endif

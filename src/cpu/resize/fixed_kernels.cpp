@@ -249,6 +249,9 @@ void blend(const ColumnFilter& filter, int64_t first, int64_t count, Rows from, 
       case 3:
         blend_row<kWide, 3>(rounding, from, window, pairs, to, length);
         break;
+      case 4:
+        blend_row<kWide, kWide ? 0 : 4>(rounding, from, window, pairs, to, length);
+        break;
       default:
         blend_row<kWide, 0>(rounding, from, window, pairs, to, length);
     }
