@@ -8,6 +8,7 @@
 #include <csignal>
 #include <utility>
 
+#include "core/backoff.hpp"
 #include "core/cores.hpp"
 
 namespace tenon::pool {
@@ -15,8 +16,11 @@ namespace {
 
 constinit std::atomic<int> known_cores = 0;
 
-// Whoever sets `busy` owns the other two.
+using Clock = Backoff::Clock;
+
+// Whoever sets `busy` owns the others.
 constinit std::atomic<bool> busy = false;
+constinit Backoff backoff;  // pthreadpool waits for every worker, even one that found no task
 constinit pthreadpool_t workers = nullptr;
 constinit bool watching_forks = false;
 
@@ -60,23 +64,29 @@ bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context)
   const auto size = static_cast<size_t>(std::min(threads, cores()));
   if (size == 1 || busy.exchange(true, std::memory_order_acquire)) return false;
   if (pthreadpool_get_threads_count(workers) != size) resize(size);
+  if (!backoff.allows_threads(Clock::now())) {
+    busy.store(false, std::memory_order_release);
+    return false;
+  }
 
   // pthreadpool orders the tasks after the call and before its return, but in code that ThreadSanitizer does not see.
-  // `running` repeats that order where it does.
+  // These atomics repeat that order where it does.
   struct Job {
     void (*task)(void*, size_t);
     void* context;
     std::atomic<int> running = 0;
+    std::atomic<Clock::time_point> finished = Clock::time_point();
   } job{task, context};
   job.running.store(tasks, std::memory_order_release);
   const auto run_one = [](void* erased, size_t index) {
     Job& shared = *static_cast<Job*>(erased);
     (void)shared.running.load(std::memory_order_acquire);
     shared.task(shared.context, index);
-    shared.running.fetch_sub(1, std::memory_order_release);
+    if (shared.running.fetch_sub(1, std::memory_order_acq_rel) == 1)
+      shared.finished.store(Clock::now(), std::memory_order_release);
   };
   pthreadpool_parallelize_1d(workers, run_one, &job, static_cast<size_t>(tasks), 0);
-  (void)job.running.load(std::memory_order_acquire);
+  backoff.note_join(job.finished.load(std::memory_order_acquire));
 
   busy.store(false, std::memory_order_release);
   return true;

@@ -9,7 +9,7 @@ namespace tenon::pool {
 int cores();
 
 /// Calls task(context, 0) to task(context, tasks - 1) on up to `threads` threads, and waits. It does nothing and
-/// returns false if the pool is busy, or has no thread to add to the caller's.
+/// returns false if the pool is busy, has lately been short of cores, or has no thread to add to the caller's.
 bool try_run(int threads, int tasks, void (*task)(void* context, size_t index), void* context);
 
 }  // namespace tenon::pool

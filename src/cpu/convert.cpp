@@ -33,9 +33,11 @@ HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
     int64_t i = 0;
     if constexpr (std::is_same_v<To, BFloat16>) {
       const hn::ScalableTag<std::uint16_t> halves;
-      const auto rounded = [&](int64_t at) HWY_ATTR { return hn::BitCast(halves, round_upper_half(d, hn::LoadU(d, from + at))); };
+      const auto rounded = [&](int64_t at)
+                               HWY_ATTR { return hn::BitCast(halves, round_upper_half(d, hn::LoadU(d, from + at))); };
       for (; i + kLanes<To> <= count; i += kLanes<To>) {
-        hn::StoreU(hn::ConcatOdd(halves, rounded(i + kLanes<float>), rounded(i)), halves, reinterpret_cast<std::uint16_t*>(to + i));
+        hn::StoreU(hn::ConcatOdd(halves, rounded(i + kLanes<float>), rounded(i)), halves,
+                   reinterpret_cast<std::uint16_t*>(to + i));
       }
     }
     for (; i + kLanes<float> <= count; i += kLanes<float>) store_as(load_as(d, from + i), d, to + i);

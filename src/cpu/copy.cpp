@@ -36,12 +36,14 @@ class Copy {
     }
     // Tiles of a few elements are all overhead: let the longest axis be their second one.
     if (plan_.rank > 2 && inner.size * outer.size < kSmallTile) {
-      auto* longest = std::max_element(&outer, end, [](const CopyAxis& a, const CopyAxis& b) { return a.size < b.size; });
+      auto* longest =
+          std::max_element(&outer, end, [](const CopyAxis& a, const CopyAxis& b) { return a.size < b.size; });
       transposes_ = transposes_ && longest == &outer;
       std::rotate(&outer, longest, longest + 1);
     }
     // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
-    const bool in_vectors = plan.to_dtype == plan.from_dtype && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
+    const bool in_vectors =
+        plan.to_dtype == plan.from_dtype && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
     const bool by_columns = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
     if (by_columns) std::swap(inner, outer);
 
@@ -116,11 +118,13 @@ class Copy {
     const int64_t from_pitch = plan_.axes[1].from_stride * from_size_;
     if (plan_.to_dtype == plan_.from_dtype && (!is_plain() || width * to_size_ < kMemcpyFromBytes)) {
       const auto [inner, outer] = std::pair(plan_.axes[0], plan_.axes[1]);
-      row_mover(to_size_)(to, from, {width, inner.to_stride, inner.from_stride}, {height, outer.to_stride, outer.from_stride});
+      row_mover(to_size_)(to, from, {width, inner.to_stride, inner.from_stride},
+                          {height, outer.to_stride, outer.from_stride});
     } else if (is_plain()) {
       for (int64_t row = 0; row < height; ++row) convert_(to + row * to_pitch, from + row * from_pitch, width);
     } else {
-      for (int64_t row = 0; row < height; ++row) convert_strided_row(to + row * to_pitch, from + row * from_pitch, width);
+      for (int64_t row = 0; row < height; ++row)
+        convert_strided_row(to + row * to_pitch, from + row * from_pitch, width);
     }
   }
 

@@ -166,7 +166,8 @@ HWY_INLINE void store_as(hn::Vec<D> v, D d, T* to) {
     hn::StoreU(v, d, to);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     const hn::Rebind<std::int16_t, D> narrow;
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(round_upper_half(d, v))), narrow, reinterpret_cast<std::int16_t*>(to));
+    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(round_upper_half(d, v))), narrow,
+               reinterpret_cast<std::int16_t*>(to));
   } else if constexpr (kNativeFloat16) {
     const hn::Rebind<hwy::float16_t, D> narrow;
     hn::StoreU(hn::DemoteTo(narrow, v), narrow, reinterpret_cast<hwy::float16_t*>(to));

@@ -85,7 +85,9 @@ void move_dense_rows(D d, T* to, const T* from, int64_t count, CopyAxis outer) {
     const T* source = from + row * outer.from_stride;
     T first;
     std::memcpy(&first, source, sizeof(T));
-    const auto move = [&](int64_t i) TENON_INLINE_LAMBDA { hn::StoreU(kRepeats ? hn::Set(d, first) : hn::LoadU(d, source + i), d, target + i); };
+    const auto move = [&](int64_t i) TENON_INLINE_LAMBDA {
+      hn::StoreU(kRepeats ? hn::Set(d, first) : hn::LoadU(d, source + i), d, target + i);
+    };
     move(0);
     for (int64_t i = kPiece; kPiece == kLanes<T> && i < count - kPiece; i += kPiece) move(i);
     move(count - kPiece);
@@ -97,8 +99,10 @@ HWY_NOINLINE void move_rows(void* target, const void* source, CopyAxis inner, Co
   const hn::ScalableTag<T> d;
   const auto [count, to_stride, from_stride] = inner;
   if (to_stride == 1 && (from_stride == 0 || from_stride == 1)) {
-    return (from_stride == 0 ? move_dense_rows<true, hn::ScalableTag<T>, T> : move_dense_rows<false, hn::ScalableTag<T>, T>)(
-        d, static_cast<T*>(target), static_cast<const T*>(source), count, outer);
+    return (from_stride == 0 ? move_dense_rows<true, hn::ScalableTag<T>, T>
+                             : move_dense_rows<false, hn::ScalableTag<T>, T>)(d, static_cast<T*>(target),
+                                                                              static_cast<const T*>(source), count,
+                                                                              outer);
   }
   for (int64_t row = 0; row < outer.size; ++row) {
     T* to = static_cast<T*>(target) + row * outer.to_stride;
@@ -106,7 +110,9 @@ HWY_NOINLINE void move_rows(void* target, const void* source, CopyAxis inner, Co
     if (to_stride == 1 && try_deinterleave(to, 0, from, from_stride, 1, count)) continue;
     if constexpr (sizeof(T) > 1) {
       if (to_stride == 1 && from_stride == -1 && count >= kLanes<T>) {
-        cover(count, kLanes<T>, [&](int64_t i) HWY_ATTR { hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes<T> - 1))), d, to + i); });
+        cover(count, kLanes<T>, [&](int64_t i) HWY_ATTR {
+          hn::StoreU(hn::Reverse(d, hn::LoadU(d, from - i - (kLanes<T> - 1))), d, to + i);
+        });
         continue;
       }
     }
@@ -135,10 +141,12 @@ HWY_INLINE void transpose_blocks(D d, hn::Vec<D>* v) {
 /// Transposes up to as many rows as a block has lanes, by one vector of columns. The loads put each block in its
 /// place, so no shuffle crosses blocks.
 template <class D, class T>
-HWY_INLINE void transpose_tile(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows = kSide<T>) {
+HWY_INLINE void transpose_tile(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch,
+                               int64_t rows = kSide<T>) {
   hn::Vec<D> v[kSide<T>];
   TENON_UNROLL
-  for (int j = 0; j < kSide<T>; ++j) v[j] = load_blocks(d, [&](int block) { return from + (block * kSide<T> + j) * from_pitch; });
+  for (int j = 0; j < kSide<T>; ++j)
+    v[j] = load_blocks(d, [&](int block) { return from + (block * kSide<T> + j) * from_pitch; });
   transpose_blocks(d, v);
   TENON_UNROLL
   for (int i = 0; i < kSide<T>; ++i) {
@@ -152,14 +160,17 @@ template <class T>
 int64_t transpose_few_rows(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
   const int64_t safe = from_pitch == rows ? columns - (kSide<T> - 1) / rows : 0;
   if (safe < kLanes<T>) return 0;
-  cover(safe, kLanes<T>, [&](int64_t j) HWY_ATTR { transpose_tile(hn::ScalableTag<T>(), to + j, to_pitch, from + j * from_pitch, from_pitch, rows); });
+  cover(safe, kLanes<T>, [&](int64_t j) HWY_ATTR {
+    transpose_tile(hn::ScalableTag<T>(), to + j, to_pitch, from + j * from_pitch, from_pitch, rows);
+  });
   return safe;
 }
 
 /// For fewer columns than a block has lanes. Each store runs on into later rows, which then overwrite it, so it leaves
 /// the last ones to the caller and says how many it did.
 template <class T>
-int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
+int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows,
+                              int64_t columns) {
   const hn::ScalableTag<T> d;
   const int64_t safe = to_pitch == columns ? rows - (kSide<T> - 1) / columns : 0;
   if (safe < kLanes<T>) return 0;
@@ -173,7 +184,8 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
     for (int i = 0; i < kSide<T>; ++i) hn::Store(v[i], d, lanes[i]);
     for (int block = 0; block < kBlocks; ++block) {
       TENON_UNROLL
-      for (int i = 0; i < kSide<T>; ++i) std::memcpy(to + (first + block * kSide<T> + i) * columns, &lanes[i][block * kSide<T>], 16);
+      for (int i = 0; i < kSide<T>; ++i)
+        std::memcpy(to + (first + block * kSide<T> + i) * columns, &lanes[i][block * kSide<T>], 16);
     }
   });
   return safe;
@@ -208,10 +220,12 @@ void transpose(void* target, int64_t to_pitch, const void* source, int64_t from_
     transpose_tiles(hn::ScalableTag<T>(), to, to_pitch, from, from_pitch, rows, columns);
   } else if (rows < columns) {
     const int64_t done = transpose_few_rows(to, to_pitch, from, from_pitch, rows, columns);
-    if (done < columns) move_rows<T>(to + done, from + done * from_pitch, {columns - done, 1, from_pitch}, {rows, to_pitch, 1});
+    if (done < columns)
+      move_rows<T>(to + done, from + done * from_pitch, {columns - done, 1, from_pitch}, {rows, to_pitch, 1});
   } else {
     const int64_t done = transpose_few_columns(to, to_pitch, from, from_pitch, rows, columns);
-    if (done < rows) move_rows<T>(to + done * to_pitch, from + done, {rows - done, to_pitch, 1}, {columns, 1, from_pitch});
+    if (done < rows)
+      move_rows<T>(to + done * to_pitch, from + done, {rows - done, to_pitch, 1}, {columns, 1, from_pitch});
   }
 }
 
@@ -220,8 +234,8 @@ void transpose(void* target, int64_t to_pitch, const void* source, int64_t from_
 // By the logarithm of the element size.
 constexpr std::array<Transpose, 4> kTransposers = {transpose<std::uint8_t>, transpose<std::uint16_t>,
                                                    transpose<std::uint32_t>, transpose<std::uint64_t>};
-constexpr std::array<MoveRows, 4> kMovers = {move_rows<std::uint8_t>, move_rows<std::uint16_t>, move_rows<std::uint32_t>,
-                                            move_rows<std::uint64_t>};
+constexpr std::array<MoveRows, 4> kMovers = {move_rows<std::uint8_t>, move_rows<std::uint16_t>,
+                                             move_rows<std::uint32_t>, move_rows<std::uint64_t>};
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -24,6 +24,18 @@ void add_copies(std::vector<Workload>& workloads, Random& random) {
   workloads.push_back({"narrow", [=] { return doubles.to(DType::kFloat16); }});
 }
 
+void add_resizes(std::vector<Workload>& workloads, Random& random) {
+  const Tensor features = floats(random, {1, 6, 61, 67});
+  const Tensor photo = random_tensor(random, {210, 330, 3}, DType::kUInt8, 0, 256);
+  const InterpolateOptions larger{.scale_factor = 2.3};
+  const Tensor gradient = floats(random, interpolate(features, kBicubic, larger).sizes());
+  workloads.push_back({"interpolate", [=] { return interpolate(features, kBicubic, larger); }});
+  workloads.push_back(
+      {"interpolate_backward", [=] { return interpolate_backward(gradient, features.sizes(), kBicubic, larger); }});
+  workloads.push_back(
+      {"preprocess", [=] { return preprocess(photo, {.letterbox = 200, .mean = 0.4, .stddev = 0.3}); }});
+}
+
 void add_fake_quant(std::vector<Workload>& workloads, Random& random) {
   const Tensor inputs = floats(random, {5000, 37});
   const Tensor min = random_tensor(random, 37, DType::kFloat32, -0.9, -0.1);
@@ -57,7 +69,8 @@ void add_recurrent(std::vector<Workload>& workloads, Random& random) {
 Workloads::Workloads() {
   const ExecutorGuard one_thread(1, [](int, const auto& task) { task(0); });
   Random random(1);
-  for (const auto add : {add_copies, add_fake_quant, add_embedding, add_recurrent}) add(workloads_, random);
+  for (const auto add : {add_copies, add_resizes, add_fake_quant, add_embedding, add_recurrent})
+    add(workloads_, random);
   for (const Workload& workload : workloads_) expected_.push_back(workload.run().contiguous());
 }
 

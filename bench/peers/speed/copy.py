@@ -36,7 +36,9 @@ def runners(view: torch.Tensor, dtype: torch.dtype) -> dict[str, Callable[[], An
 def case(name: str, view: torch.Tensor, dtype: torch.dtype) -> Case:
     idle = runners(view[:1, :1, :1].clone(), dtype)
     peers = [Peer(peer, run, idle[peer]) for peer, run in runners(view, dtype).items()]
-    return Case(name, Call("clone", [view]) if dtype == view.dtype else Call("to", [view], dtype=DTYPE_NAMES[dtype]), peers)
+    return Case(
+        name, Call("clone", [view]) if dtype == view.dtype else Call("to", [view], dtype=DTYPE_NAMES[dtype]), peers
+    )
 
 
 def listed(threads: int) -> Iterator[Case]:

@@ -134,7 +134,8 @@ ResizePlan::ResizePlan(const ResizeKey& key) {
   const int64_t buffered_pixel_bytes = fixed ? 4 * pixel_bytes : pixel_bytes;
   const double buffered_pixels = order == PassOrder::kColumnsFirst ? width_table.step : 1;
   const double row_bytes = static_cast<double>(columns * buffered_pixel_bytes) * buffered_pixels;
-  const int64_t strip_count = std::max<int64_t>(1, static_cast<int64_t>(row_bytes / (by_corners ? 8 * kStripBytes : kStripBytes)));
+  const int64_t strip_count =
+      std::max<int64_t>(1, static_cast<int64_t>(row_bytes / (by_corners ? 8 * kStripBytes : kStripBytes)));
   const int64_t whole_lines = 64 / std::min<int64_t>(64, pixel_bytes & -pixel_bytes);
   const int64_t strip_columns = round_up(ceil_div(columns, strip_count), whole_lines);
   int64_t reach = 0;
