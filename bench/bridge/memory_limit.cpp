@@ -45,22 +45,29 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 namespace {
 
-const registry::Operator kMemoryLimit("memory_limit",
-                                      [](const registry::Tensors&, const registry::Options& options) -> registry::Call {
-                                        const int64_t reads = ceil_div(options.integer("read"), 64);
-                                        const int64_t writes =
-                                            std::max<int64_t>(ceil_div(options.integer("written"), 64), 1);
-                                        const auto tasks = static_cast<int>(options.integer("threads"));
-                                        const auto input = Pointer<std::uint8_t>::allocate(reads * 64);
-                                        const auto output = Pointer<std::uint8_t>::allocate(writes * 64);
-                                        const auto kernel = TENON_DISPATCH(stream_lines);
-                                        return [=](registry::Tensors&) {
-                                          parallel_for(tasks, [&](int task) {
-                                            kernel(input.address(), share(reads, tasks, task), output.address(),
-                                                   share(writes, tasks, task));
-                                          });
-                                        };
-                                      });
+/// The C library's way, which on large blocks can skip reading what it overwrites.
+void copy_lines(const std::uint8_t* input, Range reads, std::uint8_t* output, Range writes) {
+  const int64_t common = std::min(reads.end - reads.begin, writes.end - writes.begin);
+  std::memcpy(output + writes.begin * 64, input + reads.begin * 64, static_cast<size_t>(common * 64));
+  std::memset(output + (writes.begin + common) * 64, 1, static_cast<size_t>((writes.end - writes.begin - common) * 64));
+  TENON_DISPATCH(stream_lines)
+  (input, {reads.begin + common, reads.end}, output, {writes.begin, std::min(writes.begin + 1, writes.end)});
+}
+
+const registry::Operator kMemoryLimit(
+    "memory_limit", [](const registry::Tensors&, const registry::Options& options) -> registry::Call {
+      const int64_t reads = ceil_div(options.integer("read"), 64);
+      const int64_t writes = std::max<int64_t>(ceil_div(options.integer("written"), 64), 1);
+      const auto tasks = static_cast<int>(options.integer("threads"));
+      const auto input = Pointer<std::uint8_t>::allocate(reads * 64);
+      const auto output = Pointer<std::uint8_t>::allocate(writes * 64);
+      const auto kernel = options.flag("libc") ? copy_lines : TENON_DISPATCH(stream_lines);
+      return [=](registry::Tensors&) {
+        parallel_for(tasks, [&](int task) {
+          kernel(input.address(), share(reads, tasks, task), output.address(), share(writes, tasks, task));
+        });
+      };
+    });
 
 }  // namespace
 }  // namespace tenon::cpu

@@ -1,5 +1,6 @@
 """What a family gives to `compare`."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,4 +48,5 @@ def python_timer(function: Callable[[], Any]) -> Timer:
 
 
 def memory_limits(read: int, written: int, threads: int) -> list[Timer]:
-    return [Call("memory_limit", [], read=read, written=written, threads=count).time for count in {1, threads}]
+    ways = itertools.product({1, threads}, (False, True))
+    return [Call("memory_limit", [], read=read, written=written, threads=n, libc=libc).time for n, libc in ways]

@@ -10,16 +10,19 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from peers import bridge, families, speed
+from peers import bridge, chart, families, speed
 from peers.case import Case, Timer, memory_limits, python_timer
 
+HEADER = """\
+| Case | tenon, µs | `_out` | Fastest peer | Speed-up | Of the limit | Target | Other peers |
+|---|--:|--:|---|--:|--:|---|---|"""
 SAMPLE_SECONDS = 0.002
 SAMPLES_IN_A_ROUND = 4
 # Long enough for one contestant's spinning threads to fall asleep before the next one starts.
@@ -102,6 +105,7 @@ def summarise(rows: Iterable[Row]) -> None:
     groups = defaultdict(list)
     for row in rows:
         groups[row.group].append(row)
+    groups["all"] = [row for members in groups.values() for row in members]
     print()
     for group, members in groups.items():
         mean = statistics.geometric_mean(row.speed_up for row in members)
@@ -110,23 +114,34 @@ def summarise(rows: Iterable[Row]) -> None:
         print(f"{group}: mean speed-up {mean:.2f}; {met} of {len(members)} met the target; {slower} slower than a peer")
 
 
+def chosen_cases(arguments: argparse.Namespace, threads: int) -> Iterator[tuple[str, Case]]:
+    chosen = list(families.load(speed, arguments.families))
+    for place, (name, family) in enumerate(chosen):
+        count = arguments.draw or len(range(place, arguments.sweep, len(chosen)))
+        generators = (np.random.default_rng([arguments.seed, index]) for index in range(count))
+        drawn = (family.drawn(rng, threads) for rng in generators)
+        for case in drawn if arguments.draw or arguments.sweep else family.listed(threads):
+            if re.search(arguments.only, case.name):
+                yield name, case
+
+
 def compare(arguments: argparse.Namespace, threads: int) -> None:
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     bridge.library.bridge_set_threads(threads)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"\n{''.join(processor[:1])}, {bridge.library.bridge_cpu_target().decode()}, threads: {threads}\n")
-    print("| Case | tenon, µs | `_out` | Fastest peer | Speed-up | Of the limit | Target | Other peers |")
-    print("|---|--:|--:|---|--:|--:|---|---|")
+    title = f"{''.join(processor[:1])}, {bridge.library.bridge_cpu_target().decode()}, threads: {threads}"
+    print(f"\n{title}\n\n{HEADER}")
     rows = []
-    for name, family in families.load(speed, arguments.families):
-        generators = (np.random.default_rng([arguments.seed, index]) for index in range(arguments.draw))
-        cases = (family.drawn(rng, threads) for rng in generators) if arguments.draw else family.listed(threads)
-        for case in cases:
-            if re.search(arguments.only, case.name):
-                rows.append(measure(name, case, threads, arguments.rounds))
-                print(rows[-1], flush=True)
+    for name, case in chosen_cases(arguments, threads):
+        rows.append(measure(name, case, threads, arguments.rounds))
+        if not arguments.sweep:
+            print(rows[-1], flush=True)
+    if arguments.sweep:
+        print(*sorted(rows, key=lambda row: row.share_of_target), sep="\n")
     summarise(rows)
+    if arguments.chart:
+        chart.draw([(row.name, row.group, row.speed_up) for row in rows], title, arguments.chart)
 
 
 def main() -> None:
@@ -135,6 +150,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, help="default: 1, then every core")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose names match")
     parser.add_argument("--draw", type=int, default=0, metavar="N", help="N random cases a family, not the listed ones")
+    parser.add_argument("--sweep", type=int, default=0, metavar="N", help="N random cases in all, the worst first")
+    parser.add_argument("--chart", metavar="FILE.svg", help="also draw the speed-ups; give --threads with it")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()

@@ -41,7 +41,7 @@ def share_of_bound(finding: Finding) -> float:
 
 def report(items: Iterable[Check | Finding], only: str) -> int:
     """Prints a row for each group, and gives the number of results out of bounds."""
-    groups = defaultdict(list)
+    groups: dict[str, list[Finding]] = defaultdict(list)
     for item in items:
         if re.search(only, item.group):
             groups[item.group].extend(evaluate(item) if isinstance(item, Check) else [item])

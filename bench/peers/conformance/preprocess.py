@@ -12,6 +12,7 @@ from PIL import Image
 from torchvision.transforms import v2
 
 from peers.check import Check
+from peers.resizers import Options
 
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "stddev": [0.229, 0.224, 0.225]}
 
@@ -36,7 +37,7 @@ def check(group: str, photo: np.ndarray, expected: torch.Tensor, tolerance: floa
 def torchvision_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Check]:
     finish = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(IMAGENET["mean"], IMAGENET["stddev"])]
     steps = v2.Compose([v2.Resize(edge), v2.CenterCrop(crop), *finish])
-    options = {"shortest_edge": edge, "crop": [crop], **IMAGENET}
+    options: Options = {"shortest_edge": edge, "crop": [crop], **IMAGENET}
     yield check("torchvision on tensors", photo, steps(torch.from_numpy(photo).permute(2, 0, 1)), **options)
     yield check("torchvision on PIL images", photo, steps(Image.fromarray(photo)), convention="kPillow", **options)
 
@@ -50,8 +51,8 @@ def clip_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Check]:
             continue  # the two back ends pad an odd deficit differently, and kDown follows the one on Pillow
         processor = getattr(transformers, name)(**sizes)
         expected = processor(Image.fromarray(photo), return_tensors="pt")["pixel_values"][0]
-        geometry = {"shortest_edge": edge, "crop": [crop], "crop_rounding": "kDown"}
-        colours = {"mean": list(processor.image_mean), "stddev": list(processor.image_std)}
+        geometry: Options = {"shortest_edge": edge, "crop": [crop], "crop_rounding": "kDown"}
+        colours: Options = {"mean": list(processor.image_mean), "stddev": list(processor.image_std)}
         yield check(name, photo, expected, mode="bicubic", convention=convention, **geometry, **colours)
 
 
@@ -63,7 +64,7 @@ def letterbox_checks(photo: np.ndarray, box: int, stride: int) -> Iterator[Check
     for auto in (False, True):
         boxed = LetterBox((box, box), auto=auto, stride=stride)(image=photo)
         expected = torch.from_numpy(boxed[..., ::-1].copy()).permute(2, 0, 1) / 255
-        options = {"letterbox": [box], "pad_multiple": stride * auto, "pad_value": 114, "swap_red_blue": True}
+        options: Options = {"letterbox": [box], "pad_multiple": stride * auto, "pad_value": 114, "swap_red_blue": True}
         one_level = 1 / 255 / float(expected.max())  # kOpenCV's own bound for uint8
         yield check("Ultralytics' letterbox", photo, expected, one_level + 1e-6, convention="kOpenCV", **options)
 

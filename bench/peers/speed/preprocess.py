@@ -12,7 +12,7 @@ from peers.arrays import log_uniform, pick
 from peers.bridge import Call
 from peers.case import Case, Peer
 
-MEAN, STDDEV = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, STDDEV = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 SCALE, SHIFT = (1 / 255 / STDDEV).reshape(3, 1, 1), (-MEAN / STDDEV).reshape(3, 1, 1)
 
 
