@@ -8,6 +8,7 @@ project(
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks, and the bridge that compares tenon with its peers" OFF)
+option(TENON_CUDA "Build the CUDA back end; needs the CUDA toolkit, 12.0 or later" OFF)
 option(TENON_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings in tenon's own code as errors" OFF)
 
@@ -30,6 +31,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 file(GLOB_RECURSE tenon_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER tenon_sources EXCLUDE REGEX "/src/cuda/[^/]*$")
 add_library(tenon ${tenon_sources})
 add_library(tenon::tenon ALIAS tenon)
 tenon_compile_options(tenon)
@@ -57,6 +59,8 @@ set_target_properties(
              DEFINE_SYMBOL ""
              VERSION ${PROJECT_VERSION}
              SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+include(cmake/cuda.cmake)
 
 if(TENON_INSTALL)
   include(cmake/install.cmake)

@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "cuda/device.hpp"
 #include "tenon/core/memory.hpp"
 
 // Clang's copy of this header comes with its sanitizers, in a package of their own.
@@ -125,6 +126,9 @@ void block_cache::recycle(void* block, int64_t bytes) noexcept {
 
 int64_t memory::cachedBytes() noexcept { return cached_bytes.load(std::memory_order_relaxed); }
 
-void memory::deallocateReferences() noexcept { shrink_to(0); }
+void memory::deallocateReferences() noexcept {
+  shrink_to(0);
+  cuda::trim();
+}
 
 }  // namespace tenon

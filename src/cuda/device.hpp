@@ -14,6 +14,9 @@ void check_usable(std::string_view function, Device device);
 
 Pointer<std::byte> allocate(Device device, int64_t bytes);
 
+/// Gives the memory that the pools hold idle back to the driver.
+void trim() noexcept;
+
 /// At least one side is a CUDA device.
 void copy(const CopyPlan& plan, Device to, Device from);
 

@@ -6,6 +6,7 @@
 #include "core/check.hpp"
 #include "core/layout.hpp"
 #include "cpu/embedding.hpp"
+#include "cuda/ops.hpp"
 #include "ops/dense.hpp"
 
 namespace tenon {
@@ -68,9 +69,9 @@ Dims embedding_sizes(std::string_view function, const Tensor& weight, const Tens
 void gather(std::string_view function, const Tensor& dense_out, const Tensor& weight, const Tensor& indices) {
   const RowTable table = table_of(function, weight);
   const DenseIndices rows(indices);
-  if (const auto fault = cpu::embedding({{dense_out.data_ptr(), table.width}, table, rows.list()})) {
-    refuse_index(function, indices, fault->position, table.rows);
-  }
+  const EmbeddingPlan plan{{dense_out.data_ptr(), table.width}, table, rows.list()};
+  if (weight.device() != kCPU) return cuda::embedding({function, weight.device()}, plan);
+  if (const auto fault = cpu::embedding(plan)) refuse_index(function, indices, fault->position, table.rows);
 }
 
 /// Checks what the forward and the backward pass share, and leaves the bags' count and their data to be filled in.
@@ -171,6 +172,7 @@ class BagCall {
     plan_.bags.indices = indices.list();
     plan_.bags.sample_weights = weights.data();
     plan_.offsets = offsets.list();
+    if (out.device() != kCPU) return cuda::embedding_bag({function_, out.device()}, plan_);
     const auto fault = cpu::embedding_bag(plan_);
     if (!fault) return;
     if (fault->list == IndexFault::kOffsets) refuse_offset(fault->position);
@@ -269,6 +271,7 @@ class BackwardCall {
     plan_.offset2bag = offset2bag.list();
     plan_.bag_size = bag_size.list();
     plan_.max_indices = max_indices.list();
+    if (dense_out.device() != kCPU) return cuda::embedding_bag_backward({function_, dense_out.device()}, plan_);
     const auto fault = cpu::embedding_bag_backward(plan_);
     if (!fault) return;
     if (fault->list == IndexFault::kIndices) refuse_index(function_, indices_, fault->position, plan_.rows);

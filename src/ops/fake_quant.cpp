@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "cpu/fake_quant.hpp"
+#include "cuda/ops.hpp"
 #include "ops/dense.hpp"
 
 namespace tenon {
@@ -120,13 +121,17 @@ class Call {
 
   void quantise(const Tensor& out, const float* inputs) const {
     const FakeQuantPlan plan{floats(out), inputs, inputs_.numel(), ranges_, form_ == Form::kVars};
-    if (const auto channel = cpu::fake_quant(plan)) refuse_range(*channel);
+    const auto channel =
+        out.device() == kCPU ? cpu::fake_quant(plan) : cuda::fake_quant({function_, out.device()}, plan);
+    if (channel) refuse_range(*channel);
   }
 
   void gate(const Tensor& out, const Dense& gradients, const Dense& inputs, float* min_out, float* max_out) const {
     const FakeQuantGradientPlan plan{floats(out),          min_out,         max_out, gradients.data<float>(),
                                      inputs.data<float>(), inputs_.numel(), ranges_};
-    if (const auto channel = cpu::fake_quant_gradient(plan)) refuse_range(*channel);
+    const auto channel = out.device() == kCPU ? cpu::fake_quant_gradient(plan)
+                                              : cuda::fake_quant_gradient({function_, out.device()}, plan);
+    if (channel) refuse_range(*channel);
   }
 
   [[noreturn]] void refuse_range(int64_t channel) const {

@@ -78,8 +78,19 @@ detail::AffineWeights::AffineWeights(std::string_view function, const Tensor& we
   const Affine row_major{gates, weight.size(0) / gates, weight.size(1),
                          static_cast<const float*>(host_weight.const_data_ptr()),
                          static_cast<const float*>(host_bias.const_data_ptr())};
-  storage_ = Tensor::empty(cpu::packed_size(row_major));
-  affine_ = cpu::pack(row_major, storage_.span<float>().data());
+  if (device == kCPU) {
+    storage_ = Tensor::empty(cpu::packed_size(row_major));
+    affine_ = cpu::pack(row_major, storage_.span<float>().data());
+    return;
+  }
+  // cuBLAS takes the weights as they are. The bias follows them.
+  const Tensor joined = Tensor::zeros(weight.numel() + weight.size(0));
+  joined.slice(0, 0, weight.numel()).copy_(host_weight.reshape(-1));
+  if (bias.defined()) joined.slice(0, weight.numel(), joined.numel()).copy_(host_bias);
+  storage_ = joined.to(device);
+  affine_ = row_major;
+  affine_.weights = static_cast<const float*>(storage_.const_data_ptr());
+  affine_.bias = affine_.weights + weight.numel();
 }
 
 void check_operand(std::string_view function, std::string_view name, const Tensor& tensor, Device device) {

@@ -2,6 +2,7 @@
 
 #include "core/check.hpp"
 #include "cpu/affine.hpp"
+#include "cuda/ops.hpp"
 #include "ops/layer_parts.hpp"
 
 namespace tenon {
@@ -19,12 +20,13 @@ Dims result_sizes(std::string_view function, const Linear& layer, const Tensor& 
 }
 
 /// `out` is contiguous, and apart from `input`.
-void run(const Affine& affine, const Tensor& out, const Tensor& input) {
+void run(std::string_view function, const Affine& affine, const Tensor& out, const Tensor& input) {
   if (out.numel() == 0) return;
   const int64_t count = out.numel() / affine.units;
   const auto multiply = [&](const Tensor& rows, int64_t stride) {
-    cpu::linear(
-        {affine, count, static_cast<const float*>(rows.const_data_ptr()), stride, static_cast<float*>(out.data_ptr())});
+    const LinearPlan plan{affine, count, static_cast<const float*>(rows.const_data_ptr()), stride,
+                          static_cast<float*>(out.data_ptr())};
+    out.device() == kCPU ? cpu::linear(plan) : cuda::linear({function, out.device()}, plan);
   };
   if (input.is_contiguous()) return multiply(input, affine.depth);
   const Tensor rows = (has_dense_rows(input) ? input : input.contiguous()).reshape({count, affine.depth});
@@ -44,15 +46,16 @@ Linear::Linear(const StateDict& weights, std::string_view prefix, Device device)
 }
 
 Tensor Linear::forward(const Tensor& input) const {
-  Tensor out = Tensor::empty(result_sizes("Linear::forward", *this, input), DType::kFloat32, device());
-  run(weights_->affine(), out, input);
+  constexpr std::string_view kFunction = "Linear::forward";
+  Tensor out = Tensor::empty(result_sizes(kFunction, *this, input), DType::kFloat32, device());
+  run(kFunction, weights_->affine(), out, input);
   return out;
 }
 
 void Linear::forward_out(const Tensor& out, const Tensor& input) const {
   constexpr std::string_view kFunction = "Linear::forward_out";
   check_out(kFunction, out, result_sizes(kFunction, *this, input), DType::kFloat32, device());
-  if (out.is_contiguous() && !may_overlap(out, input)) return run(weights_->affine(), out, input);
+  if (out.is_contiguous() && !may_overlap(out, input)) return run(kFunction, weights_->affine(), out, input);
   out.copy_(forward(input));
 }
 

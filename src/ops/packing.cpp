@@ -4,6 +4,7 @@
 
 #include "core/check.hpp"
 #include "cpu/sequence_copy.hpp"
+#include "cuda/ops.hpp"
 #include "ops/packed_layout.hpp"
 
 namespace tenon {
@@ -33,7 +34,9 @@ std::byte* bytes_to(const Tensor& tensor) { return static_cast<std::byte*>(tenso
 const std::byte* bytes_from(const Tensor& tensor) { return static_cast<const std::byte*>(tensor.const_data_ptr()); }
 
 /// Every function here ends in this call.
-void run(const SequenceCopyPlan& plan) { cpu::copy_sequences(plan); }
+void run(std::string_view function, Device device, const SequenceCopyPlan& plan) {
+  device == kCPU ? cpu::copy_sequences(plan) : cuda::copy_sequences({function, device}, plan);
+}
 
 /// A list of sequences that agree with each other, as the sources of a copy.
 class SequenceList {
@@ -98,7 +101,7 @@ PackedSequence pack(std::string_view function, std::span<const SequenceCopy> sou
     copies[slot].to = first_row + static_cast<int64_t>(slot) * row_bytes;
     copies[slot].to_stride = row_bytes;
   }
-  run({.sequences = copies, .row_bytes = row_bytes, .to_first_rows = first_rows.data()});
+  run(function, like.device(), {.sequences = copies, .row_bytes = row_bytes, .to_first_rows = first_rows.data()});
   return {data, batch_sizes, keep_indices ? sorted : Tensor()};
 }
 
@@ -122,7 +125,7 @@ Tensor pad(std::string_view function, std::span<SequenceCopy> copies, const int6
     copy.to_stride = step_stride;
     to += batch_stride;
   }
-  run({copies, padding.nbytes(), nullptr, from_first_rows, bytes_from(padding), steps});
+  run(function, like.device(), {copies, padding.nbytes(), nullptr, from_first_rows, bytes_from(padding), steps});
   return padded;
 }
 
@@ -212,7 +215,7 @@ std::vector<Tensor> unpack_sequence(const PackedSequence& sequence) {
         bytes_to(sequences.emplace_back(Tensor::empty(with_trailing(copy.length, data, 1), data.dtype(), device)));
     copy.to_stride = row_bytes;
   }
-  run({.sequences = copies, .row_bytes = row_bytes, .from_first_rows = layout.batch().first_rows});
+  run(kFunction, device, {.sequences = copies, .row_bytes = row_bytes, .from_first_rows = layout.batch().first_rows});
   return sequences;
 }
 

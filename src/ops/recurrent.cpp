@@ -5,6 +5,7 @@
 
 #include "core/check.hpp"
 #include "cpu/recurrent.hpp"
+#include "cuda/ops.hpp"
 #include "ops/packed_layout.hpp"
 #include "ops/recurrent_model.hpp"
 
@@ -84,10 +85,16 @@ class Call {
   void run(const Tensor& output, const Tensor& input, State initial, State final) const {
     if (batch_.size == 0) return;
     const Axes state_axes = is_batched() ? kBatchSecond : kUnbatched;
-    cpu::recurrent({shape_, model_.weights.data(), batch_, rows_of<const float>(input, axes_),
-                    rows_of<float>(output, axes_), rows_of<const float>(initial.h, state_axes),
-                    rows_of<const float>(initial.c, state_axes), rows_of<float>(final.h, state_axes),
-                    rows_of<float>(final.c, state_axes)});
+    const RecurrentPlan plan{shape_,
+                             model_.weights.data(),
+                             batch_,
+                             rows_of<const float>(input, axes_),
+                             rows_of<float>(output, axes_),
+                             rows_of<const float>(initial.h, state_axes),
+                             rows_of<const float>(initial.c, state_axes),
+                             rows_of<float>(final.h, state_axes),
+                             rows_of<float>(final.c, state_axes)};
+    model_.device == kCPU ? cpu::recurrent(plan) : cuda::recurrent({function_, model_.device}, plan);
   }
 
  private:

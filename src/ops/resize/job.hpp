@@ -4,19 +4,11 @@
 #include <cstddef>
 #include <span>
 
+#include "ops/resize/kernel_types.hpp"
 #include "ops/resize/spec.hpp"
 #include "tenon/containers/list.hpp"
 
 namespace tenon::resize {
-
-/// In elements.
-struct Strides {
-  int64_t batch;
-  int64_t channel;
-  int64_t depth;
-  int64_t row;
-  int64_t column;
-};
 
 /// to = (pixel * scale - mean) / stddev; integers round half to even and saturate.
 struct Normalization {
@@ -49,6 +41,13 @@ struct Job {
   DType to_dtype;
   /// Applied to the resized pixels, once they are rounded to the spec's result dtype. May be null.
   const Normalization* normalization = nullptr;
+};
+
+/// A job whose outputs start at this row and column of a larger result.
+struct PlacedJob {
+  Job job;
+  int64_t top;
+  int64_t left;
 };
 
 /// A rectangle of one value, in every image and channel, normalised as a pixel would be.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "core/check.hpp"
 #include "core/layout.hpp"
 #include "cpu/resize/resize.hpp"
+#include "cuda/ops.hpp"
 #include "ops/resize/placement.hpp"
 #include "ops/resize/run.hpp"
 
@@ -110,15 +112,25 @@ Tensor view_result(const Tensor& out, const Dims& sizes, const PreprocessOptions
   return channels_first(out.reshape(in_output_order(sizes, options.input_order)), options.input_order);
 }
 
-void pad(const Tensor& area, float value, const resize::Normalization& normalization) {
-  if (area.numel() == 0) return;
-  cpu::pad({value, area.size(0), area.size(1), area.size(2), area.size(3), static_cast<std::byte*>(area.data_ptr()),
-            resize::strides_of(area), area.dtype(), &normalization});
+resize::Normalization normalization_of(const PreprocessOptions& options) {
+  return {options.scale, options.mean, options.stddev, options.swap_red_blue};
+}
+
+resize::Padding padding_of(const Tensor& area, float value, const resize::Normalization& normalization) {
+  return {value,
+          area.size(0),
+          area.size(1),
+          area.size(2),
+          area.size(3),
+          static_cast<std::byte*>(area.data_ptr()),
+          resize::strides_of(area),
+          area.dtype(),
+          &normalization};
 }
 
 void write_source(std::string_view function, const Source& source, const Tensor& result,
                   const PreprocessOptions& options) {
-  const resize::Normalization normalization{options.scale, options.mean, options.stddev, options.swap_red_blue};
+  const resize::Normalization normalization = normalization_of(options);
   const Placement& place = source.placement;
   if (place.height >= place.out_height && place.width >= place.out_width) {
     return resize::run(function, source.spec, source.images, result, &normalization);
@@ -131,12 +143,30 @@ void write_source(std::string_view function, const Source& source, const Tensor&
   resize::run(function, source.spec, source.images, rows.slice(3, left, right), &normalization);
   for (const Tensor& area : {result.slice(2, 0, top), result.slice(2, bottom, place.out_height), rows.slice(3, 0, left),
                              rows.slice(3, right, place.out_width)}) {
-    pad(area, options.pad_value, normalization);
+    if (area.numel() > 0) cpu::pad(padding_of(area, options.pad_value, normalization));
   }
+}
+
+/// A GPU takes the whole list, padding and all, in one launch.
+void write_together(std::string_view function, std::span<const Tensor> images, const Tensor& result,
+                    const PreprocessOptions& options) {
+  if (result.numel() == 0) return;
+  const resize::Normalization normalization = normalization_of(options);
+  std::vector<Tensor> sources;
+  std::vector<resize::PlacedJob> jobs;
+  for (const Tensor& image : images) {
+    auto [source, place, spec] = check_source(function, image, options);
+    if (source.numel() == 0) continue;
+    resize::run_early_pass(function, spec, source);
+    jobs.push_back({resize::make_job(spec, sources.emplace_back(std::move(source)), result, &normalization),
+                    std::max<int64_t>(place.top, 0), std::max<int64_t>(place.left, 0)});
+  }
+  cuda::preprocess({function, result.device()}, jobs, padding_of(result, options.pad_value, normalization));
 }
 
 void write_batch(std::string_view function, std::span<const Tensor> images, const Source& first, const Tensor& result,
                  const PreprocessOptions& options) {
+  if (result.device() != kCPU) return write_together(function, images, result, options);
   if (images.size() == 1) return write_source(function, first, result, options);
   int64_t written = 0;
   for (const Tensor& image : images) {

@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "cpu/resize/resize.hpp"
+#include "cuda/ops.hpp"
 
 namespace tenon::resize {
 namespace {
@@ -22,16 +23,8 @@ Axis untouched_axis(int64_t size) { return {size, size, 0, 0, size}; }
 
 void run_apart(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
                const Normalization* normalization) {
-  const Job job{spec,
-                source.sizes()[0],
-                source.sizes()[1],
-                static_cast<const std::byte*>(source.const_data_ptr()),
-                strides_of(source),
-                static_cast<std::byte*>(result.data_ptr()),
-                strides_of(result),
-                result.dtype(),
-                normalization};
-  cpu::resize(function, job);
+  const Job job = make_job(spec, source, result, normalization);
+  source.device() == kCPU ? cpu::resize(function, job) : cuda::resize({function, source.device()}, job);
 }
 
 }  // namespace
@@ -65,17 +58,36 @@ Tensor allocate_result(const Spec& spec, const Tensor& source) {
   return Tensor::empty(sizes, spec.result_dtype(), source.device()).permute(axes);
 }
 
+Job make_job(const Spec& spec, const Tensor& source, const Tensor& result, const Normalization* normalization) {
+  return {spec,
+          source.sizes()[0],
+          source.sizes()[1],
+          static_cast<const std::byte*>(source.const_data_ptr()),
+          strides_of(source),
+          static_cast<std::byte*>(result.data_ptr()),
+          strides_of(result),
+          result.dtype(),
+          normalization};
+}
+
+void run_early_pass(std::string_view function, Spec& spec, Tensor& source) {
+  if (!goes_height_first(spec)) return;
+  Spec first = spec;
+  first.axes[kWidth] = untouched_axis(spec.axes[kWidth].inputs);
+  const Tensor shortened = allocate_result(first, source);
+  run_apart(function, first, source, shortened, nullptr);
+  spec.axes[kHeight] = untouched_axis(spec.axes[kHeight].kept);
+  source = shortened;
+}
+
 void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
          const Normalization* normalization) {
   if (result.numel() == 0) return;
   if (goes_height_first(spec)) {
-    Spec first = spec;
-    Spec second = spec;
-    first.axes[kWidth] = untouched_axis(spec.axes[kWidth].inputs);
-    second.axes[kHeight] = untouched_axis(spec.axes[kHeight].kept);
-    const Tensor shortened = allocate_result(first, source);
-    run_apart(function, first, source, shortened, nullptr);
-    run_apart(function, second, shortened, result, normalization);
+    Spec rest = spec;
+    Tensor shortened = source;
+    run_early_pass(function, rest, shortened);
+    run_apart(function, rest, shortened, result, normalization);
   } else if (may_overlap(source, result)) {
     run_apart(function, spec, source.clone(), result, normalization);
   } else {

@@ -3,24 +3,11 @@
 
 #include <array>
 
+#include "ops/resize/kernel_types.hpp"
 #include "ops/resize/spec.hpp"
 #include "ops/resize/taps.hpp"
 
 namespace tenon::resize {
-
-enum class Arithmetic {
-  kCopy,     // every output is one input, of any dtype
-  kFloat32,  // the axes may go in any order; the sum is rounded once to the result's dtype, half to even
-  kFloat64,
-  kFixed,  // uint8, width first; depth is untouched
-};
-
-/// How one fixed-point pass ends: clamp((sum + 2^(shift - 1)) >> shift, lowest, highest).
-struct Rounding {
-  int shift = 0;
-  std::int16_t lowest = 0;
-  std::int16_t highest = 255;
-};
 
 struct AxisTable {
   Taps taps;  // of the kept outputs
