@@ -70,4 +70,5 @@ target_include_directories(containers_test PRIVATE .)
 target_link_libraries(containers_test PRIVATE tenon::containers ${tenon_fmt} GTest::gmock_main)
 add_test(NAME containers COMMAND containers_test)
 
+add_subdirectory(cuda)
 add_subdirectory(compile)

@@ -26,6 +26,15 @@ jobs:
       - run: git config --global --add safe.directory '*'
       - run: .ci/run ${{ matrix.stages }}
 
+  cuda:
+    runs-on: ubuntu-latest
+    container: nvidia/cuda:13.0.0-devel-ubuntu24.04
+    timeout-minutes: 60
+    steps:
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v4
+      - run: .ci/run cuda
+
   slow:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "registry/registry.hpp"
+#include "support/devices.hpp"
 #include "support/tensors.hpp"
 
 namespace tenon::test {
@@ -32,30 +33,35 @@ std::vector<std::string> families() {
   return names;
 }
 
-using PeerVectors = testing::TestWithParam<std::string>;
+using PeerVectors = testing::TestWithParam<std::tuple<std::string, Device>>;
 
 TEST_P(PeerVectors, Match) {
-  std::ifstream file(std::filesystem::path(TENON_TEST_DATA) / (GetParam() + ".jsonl"));
+  const auto& [family, device] = GetParam();
+  if (device != kCPU && !gpu::is_available()) GTEST_SKIP() << kNoGpu;
+  std::ifstream file(std::filesystem::path(TENON_TEST_DATA) / (family + ".jsonl"));
   int line_number = 0;
   for (std::string line; std::getline(file, line);) {
     const auto record = nlohmann::json::parse(line);
     SCOPED_TRACE(testing::Message() << "line " << ++line_number << ": " << record.at("group") << record.at("options"));
     registry::Tensors inputs;
-    for (const nlohmann::json& input : record.at("inputs")) inputs.push_back(read_tensor(input));
+    for (const nlohmann::json& input : record.at("inputs")) inputs.push_back(mirrored(read_tensor(input), device));
     registry::Tensors results;
     registry::prepare(record.at("operator"), inputs, registry::Options(record.at("options")))(results);
     const nlohmann::json& expected = record.at("expected");
     ASSERT_GE(results.size(), expected.size());
     for (size_t i = 0; i < expected.size(); ++i) {
       if (expected[i].is_null()) continue;
-      EXPECT_TRUE(near(results[i], read_tensor(expected[i]), record.at("bounds")[i])) << "result " << i;
+      EXPECT_TRUE(near(on_host(results[i]), read_tensor(expected[i]), record.at("bounds")[i])) << "result " << i;
     }
   }
   EXPECT_GT(line_number, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, PeerVectors, testing::ValuesIn(families()),
-                         [](const auto& family) { return family.param; });
+INSTANTIATE_TEST_SUITE_P(Each, PeerVectors,
+                         testing::Combine(testing::ValuesIn(families()), testing::Values(kCPU, kCUDA)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + (std::get<1>(test.param) == kCPU ? "_cpu" : "_cuda");
+                         });
 
 }  // namespace
 }  // namespace tenon::test

@@ -28,8 +28,9 @@ T_TensorTensor_T copy_of(const T_TensorTensor_T& state) { return {state.get0().c
 /// the final state. With "out", it streams (T, B, I) through step_out, and a repeated call goes on from its last state.
 template <class Layer, class State>
 Call recurrent(const Tensors& inputs, const Options& options, const State& state) {
-  const Layer layer(parameters(inputs, options),
-                    {.prefix = options.text("prefix"), .batch_first = options.flag("batch_first")});
+  const Layer layer(
+      parameters(inputs, options),
+      {.prefix = options.text("prefix"), .batch_first = options.flag("batch_first"), .device = inputs[0].device()});
   const Tensor& input = inputs[0];
   if (inputs[1].defined()) {
     return [=, packed = PackedSequence(input, inputs[1], inputs[2])](Tensors& results) {
@@ -58,7 +59,7 @@ const Operator kGru("gru", [](const Tensors& inputs, const Options& options) {
 });
 
 const Operator kLinear("linear", [](const Tensors& inputs, const Options& options) {
-  const Linear layer(parameters(inputs, options));
+  const Linear layer(parameters(inputs, options), {}, inputs[0].device());
   return allocating_or_out(
       options, [=] { return layer.forward(inputs[0]); }, [=](const Tensor& out) { layer.forward_out(out, inputs[0]); });
 });
@@ -75,7 +76,9 @@ void append_parts(Tensors& results, const PackedSequence& packed) {
 
 const Operator kPackPadded("pack_padded_sequence", [](const Tensors& inputs, const Options& options) -> Call {
   const PackOptions pack{options.flag("batch_first"), options.flag("enforce_sorted")};
-  return [=](Tensors& results) { append_parts(results, pack_padded_sequence(inputs[0], inputs[1], pack)); };
+  return [=, lengths = inputs[1].to(kCPU)](Tensors& results) {
+    append_parts(results, pack_padded_sequence(inputs[0], lengths, pack));
+  };
 });
 
 const Operator kPack("pack_sequence", [](const Tensors& inputs, const Options&) -> Call {
