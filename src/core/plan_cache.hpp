@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <memory>
-#include <new>
 #include <vector>
 
-#include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "core/heap.hpp"
 #include "core/math.hpp"
 
 namespace tenon {
@@ -21,19 +20,28 @@ std::shared_ptr<const Plan> cached_plan(std::string_view function, const Key& ke
     Key key;
     std::shared_ptr<const Plan> plan;
   };
-  static thread_local std::vector<Entry> entries;  // the most recent last
-  static thread_local size_t bytes = 0;
-
-  const auto found =
-      std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) { return entry.key == key; });
-  if (found != entries.rend()) {
-    std::rotate(entries.rbegin(), found, found + 1);
-    return entries.back().plan;
-  }
+  // The destructors of static and thread-local objects may call after the cache's own has run.
+  static thread_local bool destroyed = false;
+  struct Entries : std::vector<Entry> {
+    ~Entries() { destroyed = true; }
+  };
+  const auto make_plan = [&] {
+    const FloatMode mode;
+    return std::make_shared<const Plan>(key);
+  };
 
   try {
-    const FloatMode mode;
-    auto plan = std::make_shared<const Plan>(key);
+    if (destroyed) return make_plan();
+    static thread_local Entries entries;  // the most recent last
+    static thread_local size_t bytes = 0;
+    const auto found =
+        std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) { return entry.key == key; });
+    if (found != entries.rend()) {
+      std::rotate(entries.rbegin(), found, found + 1);
+      return entries.back().plan;
+    }
+
+    auto plan = make_plan();
     if (plan->bytes() > kMaxBytes) return plan;
     entries.push_back({key, plan});
     bytes += plan->bytes();
@@ -42,7 +50,7 @@ std::shared_ptr<const Plan> cached_plan(std::string_view function, const Key& ke
     entries.erase(entries.begin(), kept);
     return plan;
   } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>(function, "the system refused the memory for a plan");
+    fail_without_heap(function);
   }
 }
 
