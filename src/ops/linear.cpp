@@ -1,6 +1,7 @@
 #include "tenon/ops/linear.hpp"
 
 #include "core/check.hpp"
+#include "core/heap.hpp"
 #include "cpu/affine.hpp"
 #include "cuda/ops.hpp"
 #include "ops/layer_parts.hpp"
@@ -35,7 +36,7 @@ void run(std::string_view function, const Affine& affine, const Tensor& out, con
 
 }  // namespace
 
-Linear::Linear(const StateDict& weights, std::string_view prefix, Device device) {
+Linear::Linear(const StateDict& weights, std::string_view prefix, Device device) try {
   const Parameters parameters{"Linear", weights, prefix};
   parameters.check_prefix({"weight"});
   const Tensor& weight = parameters.matrix("weight");
@@ -43,6 +44,8 @@ Linear::Linear(const StateDict& weights, std::string_view prefix, Device device)
   bias_ = parameters.find("bias") != nullptr;
   weights_ = std::make_shared<detail::AffineWeights>(
       "Linear", weight, bias_ ? parameters.sized("bias", weight.size(0)) : Tensor(), 1, device);
+} catch (const std::bad_alloc&) {
+  fail_without_heap("Linear");
 }
 
 Tensor Linear::forward(const Tensor& input) const {

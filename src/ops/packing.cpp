@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/check.hpp"
+#include "core/heap.hpp"
 #include "cpu/sequence_copy.hpp"
 #include "cuda/ops.hpp"
 #include "ops/packed_layout.hpp"
@@ -141,7 +142,7 @@ std::vector<SequenceCopy> packed_sources(const Tensor& data, const SequenceBatch
 
 }  // namespace
 
-PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, const PackOptions& options) {
+PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, const PackOptions& options) try {
   constexpr std::string_view kFunction = "pack_padded_sequence";
   common_device(kFunction, {{"input", input}});
   if (input.dim() < 2)
@@ -174,18 +175,22 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
     sources.push_back({nullptr, 0, bytes_from(dense) + place * batch_stride, step_stride, length});
   }
   return pack(kFunction, sources, input, 2, !options.enforce_sorted);
+} catch (const std::bad_alloc&) {
+  fail_without_heap("pack_padded_sequence");
 }
 
-PackedSequence pack_sequence(std::span<const Tensor> sequences) {
+PackedSequence pack_sequence(std::span<const Tensor> sequences) try {
   constexpr std::string_view kFunction = "pack_sequence";
   SequenceList list(kFunction, sequences);
   for (size_t index = 0; index < sequences.size(); ++index) {
     if (sequences[index].size(0) == 0) fail(kFunction, "sequences[{}] has length 0, but needs at least 1", index);
   }
   return pack(kFunction, list.copies(), sequences[0], 1, true);
+} catch (const std::bad_alloc&) {
+  fail_without_heap("pack_sequence");
 }
 
-T_TensorTensor_T pad_packed_sequence(const PackedSequence& sequence, const PadOptions& options) {
+T_TensorTensor_T pad_packed_sequence(const PackedSequence& sequence, const PadOptions& options) try {
   constexpr std::string_view kFunction = "pad_packed_sequence";
   const PackedLayout layout(kFunction, sequence);
   common_device(kFunction, {{"the sequence's data", sequence.data()}});
@@ -194,14 +199,18 @@ T_TensorTensor_T pad_packed_sequence(const PackedSequence& sequence, const PadOp
   const Tensor lengths = Tensor::empty(copies.size(), DType::kInt64);
   std::ranges::transform(copies, lengths.span<int64_t>().begin(), &SequenceCopy::length);
   return {pad(kFunction, copies, layout.batch().first_rows, data, options), lengths};
+} catch (const std::bad_alloc&) {
+  fail_without_heap("pad_packed_sequence");
 }
 
-Tensor pad_sequence(std::span<const Tensor> sequences, const PadOptions& options) {
+Tensor pad_sequence(std::span<const Tensor> sequences, const PadOptions& options) try {
   SequenceList list("pad_sequence", sequences);
   return pad("pad_sequence", list.copies(), nullptr, sequences[0], options);
+} catch (const std::bad_alloc&) {
+  fail_without_heap("pad_sequence");
 }
 
-std::vector<Tensor> unpack_sequence(const PackedSequence& sequence) {
+std::vector<Tensor> unpack_sequence(const PackedSequence& sequence) try {
   constexpr std::string_view kFunction = "unpack_sequence";
   const PackedLayout layout(kFunction, sequence);
   const Device device = common_device(kFunction, {{"the sequence's data", sequence.data()}});
@@ -217,6 +226,8 @@ std::vector<Tensor> unpack_sequence(const PackedSequence& sequence) {
   }
   run(kFunction, device, {.sequences = copies, .row_bytes = row_bytes, .from_first_rows = layout.batch().first_rows});
   return sequences;
+} catch (const std::bad_alloc&) {
+  fail_without_heap("unpack_sequence");
 }
 
 }  // namespace tenon

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/check.hpp"
+#include "core/heap.hpp"
 #include "cpu/recurrent.hpp"
 #include "cuda/ops.hpp"
 #include "ops/packed_layout.hpp"
@@ -186,10 +187,17 @@ void step(std::string_view function, const RecurrentModel& model, const Tensor& 
   out.copy_(output);
 }
 
+std::shared_ptr<const RecurrentModel> make_model(std::string_view function, Cell cell, const StateDict& weights,
+                                                 const RNNOptions& options) try {
+  return std::make_shared<RecurrentModel>(cell, weights, options);
+} catch (const std::bad_alloc&) {
+  fail_without_heap(function);
+}
+
 }  // namespace
 
 LSTM::LSTM(const StateDict& weights, const RNNOptions& options)
-    : RecurrentLayer(std::make_shared<RecurrentModel>(Cell::kLstm, weights, options)) {}
+    : RecurrentLayer(make_model("LSTM", Cell::kLstm, weights, options)) {}
 
 T_PackedSequenceT_TensorTensor_T_T LSTM::forward_with_packed_input(const PackedSequence& input,
                                                                    const T_TensorTensor_T& state) const {
@@ -207,7 +215,7 @@ void LSTM::step_out(const Tensor& out, const Tensor& input, const T_TensorTensor
 }
 
 GRU::GRU(const StateDict& weights, const RNNOptions& options)
-    : RecurrentLayer(std::make_shared<RecurrentModel>(Cell::kGru, weights, options)) {}
+    : RecurrentLayer(make_model("GRU", Cell::kGru, weights, options)) {}
 
 T_PackedSequenceTensor_T GRU::forward_with_packed_input(const PackedSequence& input, const Tensor& state) const {
   auto [output, final] = forward_packed("GRU::forward_with_packed_input", model(), input, {state, Tensor()});

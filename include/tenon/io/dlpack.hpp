@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <string>
 #include <utility>
 
@@ -35,7 +36,8 @@ Managed* export_managed(const Tensor& tensor) {
     Managed managed{};
     Tensor tensor;
   };
-  auto exported = std::make_unique<Exported>();
+  std::unique_ptr<Exported> exported(new (std::nothrow) Exported);
+  if (!exported) throw OutOfMemory("to_dlpack: the system refused the memory for a DLManagedTensor");
   exported->tensor = tensor;
   Managed* managed = &exported->managed;
   managed->dl_tensor = describe_dl_tensor(exported->tensor);
