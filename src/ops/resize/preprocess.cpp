@@ -85,6 +85,7 @@ Dims check_batch(std::string_view function, std::span<const Tensor> images, cons
            "brings them to one size",
            i, source.placement.out_height, source.placement.out_width, sizes[2], sizes[3]);
     }
+    checked_numel(function, sizes, DType::kUInt8);  // so that the sum cannot wrap
     sizes[0] += source.images.size(0);
   }
   check_normalization(function, sizes[1], options);
