@@ -88,16 +88,20 @@ Tensor scrambled(Random& random, const Tensor& tensor) {
   return view;
 }
 
-Tensor fenced(const Tensor& tensor, Fence fence) {
+Tensor fenced_bytes(int64_t count, Fence fence) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const auto bytes = static_cast<size_t>(tensor.nbytes());
+  const auto bytes = static_cast<size_t>(count);
   const size_t open = (bytes + page - 1) / page * page;
   auto* mapping =
       static_cast<std::byte*>(mmap(nullptr, open + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(mapping + page, open, PROT_READ | PROT_WRITE);
   void* data = mapping + page + (fence == Fence::kAfter ? open - bytes : 0);
-  Tensor result = Tensor::from_blob(data, tensor.sizes(), {}, tensor.dtype(), kCPU,
-                                    [=](void*) { munmap(mapping, open + 2 * page); });
+  return Tensor::from_blob(data, count, {}, DType::kUInt8, kCPU, [=](void*) { munmap(mapping, open + 2 * page); });
+}
+
+Tensor fenced(const Tensor& tensor, Fence fence) {
+  const Tensor bytes = fenced_bytes(tensor.nbytes(), fence);
+  Tensor result = Tensor::from_blob(bytes.data_ptr(), tensor.sizes(), {}, tensor.dtype(), kCPU, [bytes](void*) {});
   assign(result, values_of(tensor));
   return result;
 }

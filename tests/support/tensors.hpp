@@ -35,6 +35,8 @@ Tensor scrambled(Random& random, const Tensor& tensor);
 /// The same values, contiguous, right before (or right after) a page that faults when touched.
 enum class Fence { kAfter, kBefore };
 Tensor fenced(const Tensor& tensor, Fence fence = Fence::kAfter);
+/// Zeros of uint8 in such a place, which take no memory until they are written.
+Tensor fenced_bytes(int64_t count, Fence fence = Fence::kAfter);
 
 /// Equal sizes and dtype, NaN in the same places, and every other element within `tolerance`.
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance = 0);
