@@ -1,4 +1,4 @@
-# Tests that run the compiler: headers alone, misuse, and the code in the docs.
+# Tests that run the compiler: headers alone, the whole API, misuse, and the code in the docs.
 set(includes $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:tenon,INTERFACE_INCLUDE_DIRECTORIES>>)
 set(others "$<FILTER:${includes},EXCLUDE,^(/usr/include|${PROJECT_SOURCE_DIR}/include)$>")
 file(
@@ -12,6 +12,8 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/inclu
 foreach(header IN LISTS headers)
   add_test(NAME alone.${header} COMMAND ${compile} -Wpedantic -include ${header} -x c++ /dev/null)
 endforeach()
+
+add_test(NAME api COMMAND ${compile} ${CMAKE_CURRENT_SOURCE_DIR}/api.cpp)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse.cpp)
 add_test(NAME misuse.none COMMAND ${compile} ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
