@@ -52,7 +52,7 @@ BENCHMARK(resize_unet_backward);
 // Each call meets a size whose plan is not cached, as in a stream of users' photos.
 void resize_unseen_photos(benchmark::State& state) {
   const Tensor photo = interleaved({1, 400, 520, 3});
-  std::int64_t i = 0;
+  static std::int64_t i = 0;  // goes on from one run to the next
   for ([[maybe_unused]] auto iteration : state) {
     const Tensor part = photo.slice(2, i % 37, 400).slice(3, i % 41, 520);
     benchmark::DoNotOptimize(interpolate(part, kBicubic, {.size = {224, 298}, .antialias = true}));

@@ -10,15 +10,10 @@ namespace tenon::cpu {
 int64_t vector_bytes() { return target() == Target::kBaseline ? 16 : target() == Target::kAvx2 ? 32 : 64; }
 
 bool has_wide_weights(const resize::Taps& taps) {
-  return std::ranges::any_of(taps.weights,
-                             [](double weight) { return weight > std::numeric_limits<std::int16_t>::max(); });
-}
-
-std::int16_t weight_part(double weight, bool wide, int64_t part) {
-  const auto whole = static_cast<std::int32_t>(weight);
-  return static_cast<std::int16_t>(!wide       ? whole
-                                   : part == 0 ? whole >> kLowWeightBits
-                                               : whole & ((1 << kLowWeightBits) - 1));
+  // Fewer bits than Pillow's were chosen to fit.
+  return taps.precision == resize::kMostPrecision && std::ranges::any_of(taps.weights, [](double weight) {
+           return weight > std::numeric_limits<std::int16_t>::max();
+         });
 }
 
 PackedTaps::PackedTaps(const resize::Taps& taps, Arithmetic arithmetic, bool wide) : windows(taps.windows) {

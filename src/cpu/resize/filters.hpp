@@ -43,7 +43,11 @@ class Table {
 /// A weight as fixed-point kernels multiply it: whole, or, if it needs more than 16 bits, as high * 256 + low.
 inline constexpr int kLowWeightBits = 8;
 bool has_wide_weights(const resize::Taps& taps);
-std::int16_t weight_part(double weight, bool wide, int64_t part);
+inline std::int16_t weight_part(double weight, bool wide, int64_t part) {
+  const auto whole = static_cast<std::int32_t>(weight);
+  if (!wide) return static_cast<std::int16_t>(whole);
+  return static_cast<std::int16_t>(part == 0 ? whole >> kLowWeightBits : whole & ((1 << kLowWeightBits) - 1));
+}
 
 /// Windows with their weights in the arithmetic's type. In fixed point, windows count pairs of inputs (2i, 2i + 1),
 /// and a weight is the pair's two 16-bit ones; a wide pair takes two of those, high then low.

@@ -12,7 +12,7 @@ namespace {
 
 using resize::Taps;
 
-constexpr std::uint8_t kZeroByte = 0x80;  // in a byte shuffle
+constexpr std::uint32_t kZeroUpperBytes = 0x80008000;  // of two 16-bit lanes, in a byte shuffle
 constexpr int64_t kSumsInABlock = 4;
 
 /// One element of the result: the element that its first tap reads, and its window.
@@ -44,18 +44,20 @@ std::int32_t lowest_source(std::span<const Output> group) {
   return std::ranges::min(group, {}, &Output::source).source;
 }
 
-/// Whether the first taps of every group lie within `width` adjacent elements.
-bool groups_fit(std::span<const Output> outputs, int64_t group, int64_t width) {
-  for (int64_t i = 0, count = group_count(outputs, group); i < count; ++i) {
-    const auto [lowest, highest] = std::ranges::minmax(group_at(outputs, group, i), {}, &Output::source);
-    if (highest.source - lowest.source >= width) return false;
+/// The most adjacent elements that the first taps of one group span; it stops once that passes `enough`.
+int64_t widest_group(std::span<const Output> outputs, int64_t group, int64_t enough) {
+  int64_t widest = 0;
+  for (int64_t i = 0, count = group_count(outputs, group); i < count && widest <= enough; ++i) {
+    const auto members = group_at(outputs, group, i);
+    widest =
+        std::max<int64_t>(widest, std::ranges::max(members, {}, &Output::source).source - lowest_source(members) + 1);
   }
-  return true;
+  return widest;
 }
 
 int64_t largest_group(std::span<const Output> outputs, int64_t lanes) {
   int64_t group = lanes;
-  while (!groups_fit(outputs, group, lanes)) --group;
+  while (widest_group(outputs, group, lanes) > lanes) --group;
   return group;
 }
 
@@ -108,7 +110,8 @@ void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
   filter.group_bytes = group * kSize;
   filter.steps = std::max<int64_t>(taps.widest(), 1);
   filter.step_bytes = filter.channels * kSize;
-  filter.two_steps_a_load = filter.steps > 1 && groups_fit(outputs, group, kBlockBytes / kSize - filter.channels);
+  const int64_t room = kBlockBytes / kSize - filter.channels;
+  filter.two_steps_a_load = filter.steps > 1 && widest_group(outputs, group, room) <= room;
   lay_out_blocks(filter, outputs, group, kSize, 1 + filter.steps,
                  [&](std::uint8_t* lane, auto members, std::int32_t lowest) {
                    for (const Output& output : members) {
@@ -146,19 +149,18 @@ void lay_out_dots(RowFilter& filter, const Taps& taps) {
 /// outputs lie further apart, to fewer outputs with more taps each.
 int64_t choose_fixed_group(RowFilter& filter, std::span<const Output> outputs, int64_t widest) {
   constexpr std::array<std::array<int64_t, 2>, 5> kGroupAndSpread = {{{4, 1}, {3, 1}, {2, 2}, {2, 1}, {1, 4}}};
-  const auto fits = [&](int64_t group, int64_t taps) {
-    return groups_fit(outputs, group, kBlockBytes - (taps - 1) * filter.channels);
-  };
   int64_t best = 0;
   for (const auto [group, spread] : kGroupAndSpread) {
     const int64_t steps = ceil_div(std::max<int64_t>(widest, 1), 2 * spread);
     const bool cheaper = best == 0 || (steps + 1) * best < (filter.steps + 1) * group;
-    if (!cheaper || !fits(group, 2 * spread)) continue;
+    const int64_t room = kBlockBytes - (2 * spread - 1) * filter.channels;
+    const int64_t span = cheaper ? widest_group(outputs, group, room) : kBlockBytes;
+    if (span > room) continue;
     best = group;
     filter.spread = spread;
     filter.steps = steps;
+    filter.two_steps_a_load = steps > 1 && span + 2 * spread * filter.channels <= room;
   }
-  filter.two_steps_a_load = filter.steps > 1 && fits(best, 4 * filter.spread);
   return best;
 }
 
@@ -166,30 +168,36 @@ int64_t choose_fixed_group(RowFilter& filter, std::span<const Output> outputs, i
 void lay_out_fixed_shuffle(RowFilter& filter, const Taps& taps, bool wide) {
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
   const int64_t group = choose_fixed_group(filter, outputs, taps.widest());
-  const int64_t lanes = vector_bytes() / 2;
+  const int64_t lanes = vector_bytes() / 4;
   const int64_t parts = wide ? 2 : 1;
-  const int64_t taps_a_step = 2 * filter.spread;
+  const int64_t channels = filter.channels;
+  const int64_t spread = filter.spread;
   const int64_t shuffles = filter.two_steps_a_load ? 2 : 1;
+  const int64_t step_bytes = filter.step_bytes = 2 * spread * channels;
   filter.group_bytes = group * 4;
-  filter.step_bytes = taps_a_step * filter.channels;
-  lay_out_blocks(
-      filter, outputs, group, 1, shuffles + filter.steps * parts,
-      [&](std::uint8_t* block, auto members, std::int32_t lowest) {
-        for (auto* pair = reinterpret_cast<std::int16_t*>(block); const Output& output : members) {
-          const std::span<const double> weights = weights_of(taps, output);
-          for (int64_t k = 0; k < taps_a_step; ++k) {
-            std::int16_t* lane = pair + k / 2 * 2 * group + k % 2;
-            for (int64_t step = 0; step < shuffles; ++step, lane += lanes) {
-              *lane = static_cast<std::int16_t>(
-                  (output.source - lowest + k * filter.channels + step * filter.step_bytes) | kZeroByte << 8U);
-            }
-            for (auto tap = static_cast<size_t>(k); tap < weights.size(); tap += static_cast<size_t>(taps_a_step)) {
-              for (int64_t part = 0; part < parts; ++part, lane += lanes) *lane = weight_part(weights[tap], wide, part);
-            }
-          }
-          pair += 2;
+
+  // With every window at 0, a pair is two adjacent taps wherever the window starts.
+  Taps from_zero = taps;
+  for (Window& window : from_zero.windows) window.first = 0;
+  const PackedTaps packed(from_zero, Arithmetic::kFixed, wide);
+  const auto fill = [&](std::uint8_t* block, std::span<const Output> members, std::int32_t lowest) {
+    for (int64_t share = 0; share < spread; ++share) {
+      for (auto* column = reinterpret_cast<std::uint32_t*>(block) + share * group; const Output& output : members) {
+        std::uint32_t* lane = column++;
+        for (int64_t step = 0; step < shuffles; ++step, lane += lanes) {
+          const int64_t byte = output.source - lowest + 2 * share * channels + step * step_bytes;
+          *lane = static_cast<std::uint32_t>(byte | (byte + channels) << 16U) | kZeroUpperBytes;
         }
-      });
+        const Window window = packed.windows[static_cast<size_t>(output.pixel)];
+        const auto* pairs = packed.weights.as<std::uint32_t>() + window.weights_at;
+        for (int64_t pair = share; pair < window.count; pair += spread, lane += parts * lanes) {
+          lane[0] = pairs[pair * parts];
+          if (wide) lane[lanes] = pairs[pair * parts + 1];
+        }
+      }
+    }
+  };
+  lay_out_blocks(filter, outputs, group, 1, shuffles + filter.steps * parts, fill);
 }
 
 template <class T>

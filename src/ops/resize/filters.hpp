@@ -18,7 +18,10 @@ template <class Add>
 Taps build_taps(const Axis& axis, const Add& add) {
   Taps taps{axis.inputs, {}, {}};
   taps.windows.reserve(static_cast<size_t>(axis.outputs));
-  for (int64_t i = 0; i < axis.outputs; ++i) add(taps, i);
+  for (int64_t i = 0; i < axis.outputs; ++i) {
+    add(taps, i);
+    if (i == 0) taps.weights.reserve(static_cast<size_t>(axis.outputs) * 2 * taps.weights.size());  // an edge has half
+  }
   return taps;
 }
 
@@ -92,9 +95,9 @@ Taps convolution_taps(const Axis& axis, Filter filter, T step, T stretch) {
     const auto center = static_cast<T>(step * (static_cast<double>(i) + 0.5));
     const int64_t begin = std::max<int64_t>(static_cast<int64_t>(center - support + 0.5), 0);
     const int64_t end = std::min(static_cast<int64_t>(center + support + 0.5), axis.inputs);
-    weights.clear();
-    for (int64_t j = begin; j < end; ++j) {
-      weights.push_back(convolution_kernel(filter, static_cast<T>((static_cast<T>(j) - center + 0.5) * shrink)));
+    weights.resize(static_cast<size_t>(std::max<int64_t>(end - begin, 0)));
+    for (int64_t j = begin; double& weight : weights) {
+      weight = convolution_kernel(filter, static_cast<T>((static_cast<T>(j++) - center + 0.5) * shrink));
     }
     normalize(weights);
     taps.add_output(begin, weights);

@@ -31,14 +31,13 @@ Arithmetic choose_arithmetic(const Spec& spec, const std::array<AxisTable, 3>& a
 }
 
 void make_fixed_point(const Spec& spec, AxisTable& width, AxisTable& height) {
-  constexpr int kPillowPrecision = 22;
   // Elsewhere nothing may be clipped before the end, so the passes meet in 16 bits, 6 of them a fraction.
   const int fraction = is_bit_exact(spec) || width.identity ? 0 : 6;
   for (AxisTable* axis : {&width, &height}) {
     const int precision = spec.convention == Convention::kPillow && !axis->identity
-                              ? kPillowPrecision
-                              : int16_precision(axis->taps, is_bit_exact(spec) ? kPillowPrecision : 16);
-    axis->taps = to_fixed_point(axis->taps, precision);
+                              ? kMostPrecision
+                              : int16_precision(axis->taps, is_bit_exact(spec) ? kMostPrecision : 16);
+    axis->taps = to_fixed_point(std::move(axis->taps), precision);
   }
   width.rounding.shift = width.taps.precision - fraction;
   height.rounding.shift = height.taps.precision + fraction;

@@ -4,27 +4,37 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace tenon::resize {
 
-void Taps::add_output(int64_t first, std::span<const double> tap_weights) {
-  const size_t start = weights.size();
-  int64_t lowest = std::clamp<int64_t>(first, 0, inputs - 1);
-  for (int64_t input = first; const double weight : tap_weights) {
-    if (input != first && (input <= 0 || input >= inputs)) {
-      weights.back() += weight;
-    } else {
-      weights.push_back(weight);
-    }
-    ++input;
+namespace {
+
+void trim_zeros(Window& window, const double* weights) {
+  while (window.count > 0 && weights[window.weights_at + window.count - 1] == 0) --window.count;
+  for (; window.count > 0 && weights[window.weights_at] == 0; --window.count) {
+    ++window.first;
+    ++window.weights_at;
   }
-  while (weights.size() > start && weights.back() == 0) weights.pop_back();
-  const auto own = weights.begin() + static_cast<std::ptrdiff_t>(start);
-  const auto nonzero = std::find_if(own, weights.end(), [](double weight) { return weight != 0; });
-  lowest += nonzero - own;
-  weights.erase(own, nonzero);
-  windows.push_back({static_cast<std::int32_t>(lowest), static_cast<std::int32_t>(weights.size() - start),
-                     static_cast<int64_t>(start)});
+}
+
+}  // namespace
+
+void Taps::add_output(int64_t first, std::span<const double> tap_weights) {
+  Window window{0, static_cast<std::int32_t>(tap_weights.size()), std::ssize(weights)};
+  for (const double weight : tap_weights) weights.push_back(weight);
+  for (; first < 0 && window.count > 1; ++first, --window.count, ++window.weights_at) {
+    weights.data()[window.weights_at + 1] += weights.data()[window.weights_at];
+  }
+  window.first = static_cast<std::int32_t>(std::clamp<int64_t>(first, 0, inputs - 1));
+  if (const auto inside = static_cast<std::int32_t>(std::max<int64_t>(inputs - first, 1)); window.count > inside) {
+    double* last = weights.data() + window.weights_at + inside - 1;
+    *last = std::accumulate(last, last + window.count - inside + 1, 0.0);
+    window.count = inside;
+  }
+  trim_zeros(window, weights.data());
+  weights.resize(static_cast<size_t>(window.weights_at + window.count));
+  windows.push_back(window);
 }
 
 void Taps::add_copy(int64_t input) { add_output(input, std::array{1.0}); }
@@ -76,32 +86,32 @@ Taps transposed(const Taps& taps) {
 }
 
 Taps cropped(const Taps& taps, int64_t begin, int64_t count) {
-  Taps result{taps.inputs, {}, {}, taps.precision};
-  for (const Window& window : std::span(taps.windows).subspan(static_cast<size_t>(begin), static_cast<size_t>(count))) {
-    result.add_output(window.first, taps.weights_of(window));
-  }
+  const auto kept = std::span(taps.windows).subspan(static_cast<size_t>(begin), static_cast<size_t>(count));
+  const auto weights = taps.weights.begin();
+  Taps result{taps.inputs,
+              {kept.begin(), kept.end()},
+              {weights + kept.front().weights_at, weights + kept.back().weights_at + kept.back().count},
+              taps.precision};
+  for (Window& window : result.windows) window.weights_at -= kept.front().weights_at;
   return result;
 }
 
 int int16_precision(const Taps& taps, int most) {
-  const double largest = taps.weights.empty() ? 0 : std::ranges::max(taps.weights);
   int precision = most;
-  while (std::round(std::ldexp(largest, precision)) > std::numeric_limits<std::int16_t>::max()) --precision;
+  double limit = std::ldexp(std::numeric_limits<std::int16_t>::max() + 0.5, -most);
+  for (const Window& window : taps.windows) {
+    for (const double weight : taps.weights_of(window)) {
+      for (; weight >= limit; limit *= 2) --precision;
+    }
+  }
   return precision;
 }
 
-Taps to_fixed_point(const Taps& taps, int precision) {
-  const double unit = std::ldexp(1.0, precision);
-  Taps result{taps.inputs, {}, {}, precision};
-  std::vector<double> rounded;
-  for (const Window& window : taps.windows) {
-    rounded.clear();
-    for (const double weight : taps.weights_of(window)) {
-      rounded.push_back(static_cast<std::int32_t>(weight * unit + std::copysign(0.5, weight)));
-    }
-    result.add_output(window.first, rounded);
-  }
-  return result;
+Taps to_fixed_point(Taps taps, int precision) {
+  const double unit = std::ldexp(1.0, taps.precision = precision);
+  for (double& weight : taps.weights) weight = static_cast<std::int32_t>(weight * unit + std::copysign(0.5, weight));
+  for (Window& window : taps.windows) trim_zeros(window, taps.weights.data());
+  return taps;
 }
 
 }  // namespace tenon::resize

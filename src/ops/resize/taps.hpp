@@ -16,10 +16,13 @@ struct Window {
   int64_t weights_at;
 };
 
+/// Pillow's fixed-point precision, and the most that PyTorch takes.
+inline constexpr int kMostPrecision = 22;
+
 struct Taps {
   int64_t inputs = 0;
   std::vector<Window> windows;  // one for each output
-  std::vector<double> weights;  // no window starts or ends with a zero, which would spread a NaN for nothing
+  std::vector<double> weights;  // in the windows' order; none starts or ends with a zero, which would spread a NaN
   /// In fixed point the weights are integers, scaled by 2^precision.
   int precision = 0;
 
@@ -52,6 +55,6 @@ Taps cropped(const Taps& taps, int64_t begin, int64_t count);
 int int16_precision(const Taps& taps, int most);
 
 /// Rounds the weights half away from zero.
-Taps to_fixed_point(const Taps& taps, int precision);
+Taps to_fixed_point(Taps taps, int precision);
 
 }  // namespace tenon::resize
