@@ -1,8 +1,6 @@
 """Compiles the examples in docs/exchange.md that need another library, and runs each with its driver in tests/interop.
 
-libtorch and the ONNX Runtime library come from the peers' Python packages. OpenCV comes from Debian's
-libopencv-core-dev. ONNX Runtime's package has no headers: ONNXRUNTIME_INCLUDE names the folder that holds
-onnxruntime_cxx_api.h, from a release archive or from conda-forge's onnxruntime-cpp.
+libtorch and the ONNX Runtime library come from the peers' Python packages; scripts/setup installs the rest.
 """
 
 import argparse
@@ -36,8 +34,6 @@ def libtorch_flags(_: Path) -> list[str]:
 
 
 def onnxruntime_flags(folder: Path) -> list[str]:
-    if "ONNXRUNTIME_INCLUDE" not in os.environ:
-        raise SystemExit("set ONNXRUNTIME_INCLUDE; see --help")
     onnx.save(onnx.parser.parse_model(NEGATE), folder / "negate.onnx")
     # The package has the library under its full version, and the loader looks for the major one.
     library = folder / "libonnxruntime.so.1"
