@@ -213,7 +213,7 @@ HWY_INLINE void blend_row(Rounding rounding, const Rows& from, Window window, co
                     factors);
     };
     TENON_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i].start(bias);
+    for (Sum& sum : sums) sum.start(bias);
     TENON_UNROLL
     for (int k = 0; k < kPairs; ++k) add_row(rows[k], weights[k]);
     const std::int32_t* rest = pairs;

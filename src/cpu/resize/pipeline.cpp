@@ -50,7 +50,7 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizePlan& plan, i
       from_end_(end_of_source(job)),
       ring_bytes_(plan.ring_rows * plan.ring_pitch),
       stage_bytes_(plan.batch_rows * plan.stage_pitch),
-      sink_(job, plan.result_dtype, channels, plan.batch_rows * plan.widest_strip),
+      sink_(job, plan.work_dtype, channels, plan.batch_rows * plan.widest_strip),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {}
 
 void ResizePipeline::run(Range pieces, std::byte* scratch) const {

@@ -26,19 +26,6 @@ std::vector<std::int32_t> used_inputs(const Taps& taps) {
   return used;
 }
 
-Strip make_strip(const AxisTable& width, int64_t begin, int64_t count, RowMethod method, Arithmetic arithmetic,
-                 int64_t channels, DType dtype, int64_t padding) {
-  Taps taps = resize::cropped(width.taps, begin, count);
-  const std::int32_t lowest = std::ranges::min(taps.windows, {}, &Window::first).first;
-  taps.inputs = 1;
-  for (Window& window : taps.windows) {
-    window.first -= lowest;
-    taps.inputs = std::max<int64_t>(taps.inputs, window.first + window.count);
-  }
-  return {begin, count, lowest, taps.inputs,
-          make_row_filter(method, taps, width.rounding, arithmetic, channels, dtype, padding)};
-}
-
 /// Never a multiple of a large power of two, at which the rows would compete for the same cache sets.
 int64_t pitch_for(int64_t bytes) { return round_up(bytes, 64) | 64; }
 
@@ -65,105 +52,151 @@ int64_t index_ring(ResizePlan& plan) {
   return span;
 }
 
-struct Costs {
-  double rows_first;
-  double columns_first;
-};
-
-/// In cycles for each output pixel. Like the choice of row method, it looks at whole axes only.
-Costs estimate(const AxisTable& height, const AxisTable& width, double filter_cycles, int64_t pixel_bytes) {
-  const auto taps = static_cast<double>(height.widest);
-  const double blend =
-      height.identity ? 0 : static_cast<double>(pixel_bytes) / static_cast<double>(vector_bytes()) * (0.6 * taps + 0.6);
-  return {std::min(height.step, taps) * filter_cycles + blend, width.step * blend + filter_cycles};
+DType work_dtype_of(Arithmetic arithmetic, DType source) {
+  if (arithmetic == Arithmetic::kFloat32) return DType::kFloat32;
+  return arithmetic == Arithmetic::kFloat64 ? DType::kFloat64 : source;
 }
+
+/// Fills a plan in, one decision after another.
+class Planner {
+ public:
+  Planner(ResizePlan& plan, const ResizeKey& key) : plan_(plan), key_(key), tables_(key.spec) {}
+
+  void run() {
+    plan_.work_dtype = work_;
+    choose_order();
+    plan_height();
+    plan_depth();
+    plan_strips();
+    if (uses_ring()) size_ring();
+  }
+
+ private:
+  /// Like the choice of row method, it looks at whole axes only, so that a crop sums as the whole image does.
+  void choose_order() {
+    constexpr int64_t kMostStagedRows = 64;
+    // In cycles for each output pixel.
+    const auto taps = static_cast<double>(height_.widest);
+    const double blend = static_cast<double>(pixel_bytes_) / static_cast<double>(vector_bytes()) * (0.6 * taps + 0.6);
+    const double rows_first = std::min(height_.step, taps) * row_choice_.cycles + blend;
+    const double columns_first = width_.step * blend + row_choice_.cycles;
+
+    plan_.blends_depth = !copies_ && !depth_.identity;
+    const bool blends_in_place = can_blend_source() && !plan_.blends_depth;
+    const bool ring_too_large = !blends_in_place && height_.widest > kMostStagedRows && width_.step > 1;
+    double cycles = row_choice_.cycles;
+    if (!fixed_ && (copies_ || height_.identity)) {
+      plan_.order = PassOrder::kRowsOnly;
+    } else if (fixed_ || ring_too_large || (!fits_corners() && !width_.identity && rows_first <= columns_first)) {
+      plan_.order = PassOrder::kRowsFirst;
+      cycles = rows_first;
+    } else {
+      plan_.order = PassOrder::kColumnsFirst;
+      cycles = columns_first;
+    }
+    const bool columns_go_first = plan_.order == PassOrder::kColumnsFirst;
+    plan_.filters_blended = columns_go_first && !width_.identity;
+    plan_.stages_source = !blends_in_place || (!columns_go_first && key_.spec.dtype != work_);
+    if (key_.dense_rows) plan_.convert_source = row_converter(work_, key_.spec.dtype);
+    const int64_t pixels = width_.taps.outputs() * height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
+    plan_.slice_nanoseconds = cycles * static_cast<double>(pixels) / kCyclesPerNanosecond;
+  }
+
+  void plan_height() {
+    if (uses_ring()) plan_.source_rows = drop_unused_rows(height_.taps);
+    if (plan_.order == PassOrder::kRowsOnly) {
+      for (const Window& window : height_.taps.windows) plan_.source_rows.push_back(window.first);
+    }
+    plan_.sources_each = fixed_ ? 2 : 1;
+    const bool wide = fixed_ && has_wide_weights(height_.taps);
+    const FloatColumnKernels floats = float_column_kernels(uses_ring() ? work_ : key_.spec.dtype);
+    if (plan_.filters_blended && fits_corners()) plan_.blend_corners = floats.blend_corners;
+    plan_.height = {fixed_ ? fixed_column_kernel(wide) : floats.blend,
+                    PackedTaps(height_.taps, tables_.arithmetic, wide), height_.rounding};
+  }
+
+  void plan_depth() {
+    for (Window& window : depth_.taps.windows) plan_.first_depths.push_back(std::exchange(window.first, 0));
+    if (!plan_.blends_depth) return;
+    if (!can_blend_source()) plan_.gathered_depths = depth_.widest;
+    plan_.depth = {float_column_kernels(can_blend_source() ? key_.spec.dtype : work_).blend,
+                   PackedTaps(depth_.taps, tables_.arithmetic, false),
+                   {}};
+  }
+
+  void plan_strips() {
+    const int64_t columns = width_.taps.outputs();
+    const double buffered_pixels =
+        static_cast<double>(columns) * (plan_.order == PassOrder::kColumnsFirst ? width_.step : 1);
+    const int64_t strip_bytes =
+        plan_.blend_corners != nullptr ? 8 * kStripBytes : kStripBytes;  // corners buffer nothing
+    const int64_t strips =
+        std::max<int64_t>(1, static_cast<int64_t>(buffered_pixels) * ring_pixel_bytes() / strip_bytes);
+    const int64_t whole_lines = 64 / std::min<int64_t>(64, pixel_bytes_ & -pixel_bytes_);
+    plan_.widest_strip = std::min(columns, round_up(ceil_div(columns, strips), whole_lines));
+
+    int64_t reach = 0;
+    for (int64_t begin = 0; begin < columns; begin += plan_.widest_strip) {
+      const Strip& strip = plan_.strips.emplace_back(make_strip(begin, std::min(plan_.widest_strip, columns - begin)));
+      reach = std::max({reach, strip.filter.reach, strip.from_count * pixel_bytes_});
+    }
+    plan_.stage_pitch = pitch_for(reach);
+    const int64_t rows = kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes());
+    plan_.batch_rows = std::clamp(rows / kRowsTogether * kRowsTogether, kRowsTogether, kMaxBatchRows);
+  }
+
+  Strip make_strip(int64_t begin, int64_t count) const {
+    Taps taps = resize::cropped(width_.taps, begin, count);
+    const std::int32_t lowest = std::ranges::min(taps.windows, {}, &Window::first).first;
+    taps.inputs = 1;
+    for (Window& window : taps.windows) {
+      window.first -= lowest;
+      taps.inputs = std::max<int64_t>(taps.inputs, window.first + window.count);
+    }
+    const int64_t padding = plan_.order == PassOrder::kRowsFirst ? kRingPadding : 0;
+    return {
+        begin, count, lowest, taps.inputs,
+        make_row_filter(row_choice_.method, taps, width_.rounding, tables_.arithmetic, key_.channels, work_, padding)};
+  }
+
+  void size_ring() {
+    const int64_t filtered_pitch = pitch_for(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
+    plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
+    const int64_t least = index_ring(plan_) + kRowsTogether / plan_.sources_each - 1;
+    plan_.ring_rows = static_cast<int64_t>(
+        std::bit_ceil(static_cast<size_t>(std::max(least, plan_.batch_rows / plan_.sources_each))));
+  }
+
+  /// Whether a kernel can read the source where it lies; those that blend in f32 convert as they load.
+  bool can_blend_source() const { return key_.dense_rows && (work_ == DType::kFloat32 || work_ == key_.spec.dtype); }
+
+  bool fits_corners() const {
+    return !key_.spec.backward && row_choice_.method == RowMethod::kPixels &&
+           std::max(height_.widest, width_.widest) <= 2 && pixel_bytes_ >= 2 * vector_bytes();
+  }
+
+  bool uses_ring() const {
+    return plan_.order == PassOrder::kRowsFirst || (plan_.order == PassOrder::kColumnsFirst && plan_.stages_source);
+  }
+
+  int64_t ring_pixel_bytes() const { return fixed_ ? 4 * pixel_bytes_ : pixel_bytes_; }
+
+  ResizePlan& plan_;
+  const ResizeKey& key_;
+  resize::Tables tables_;
+  AxisTable& depth_ = tables_.axes[resize::kDepth];
+  AxisTable& height_ = tables_.axes[resize::kHeight];
+  const AxisTable& width_ = tables_.axes[resize::kWidth];
+  bool fixed_ = tables_.arithmetic == Arithmetic::kFixed;
+  bool copies_ = tables_.arithmetic == Arithmetic::kCopy;
+  DType work_ = work_dtype_of(tables_.arithmetic, key_.spec.dtype);
+  int64_t pixel_bytes_ = key_.channels * element_size(work_);
+  RowChoice row_choice_ = choose_row_method(width_, tables_.arithmetic, key_.channels, work_);
+};
 
 }  // namespace
 
-ResizePlan::ResizePlan(const ResizeKey& key) {
-  resize::Tables tables(key.spec);
-  auto& [depth_table, height_table, width_table] = tables.axes;
-  const Arithmetic arithmetic = tables.arithmetic;
-  const bool fixed = arithmetic == Arithmetic::kFixed;
-  const bool copies = arithmetic == Arithmetic::kCopy;
-  const DType source_dtype = key.spec.dtype;
-  result_dtype = work_dtype = copies || fixed                      ? source_dtype
-                              : arithmetic == Arithmetic::kFloat32 ? DType::kFloat32
-                                                                   : DType::kFloat64;
-  const int64_t pixel_bytes = key.channels * element_size(work_dtype);
-
-  const RowChoice row_choice = choose_row_method(width_table, arithmetic, key.channels, work_dtype);
-  const Costs costs = estimate(height_table, width_table, row_choice.cycles, pixel_bytes);
-  const bool by_corners = !fixed && !copies && !key.spec.backward && row_choice.method == RowMethod::kPixels &&
-                          !height_table.identity && std::max(height_table.widest, width_table.widest) <= 2 &&
-                          pixel_bytes >= 2 * vector_bytes();
-  if (!fixed && (copies || height_table.identity)) {
-    order = PassOrder::kRowsOnly;
-  } else if (fixed || (!by_corners && !width_table.identity && costs.rows_first <= costs.columns_first)) {
-    order = PassOrder::kRowsFirst;
-  } else {
-    order = PassOrder::kColumnsFirst;
-  }
-  filters_blended = order == PassOrder::kColumnsFirst && !width_table.identity;
-  blends_depth = !copies && !depth_table.identity;
-  const bool blend_converts = order == PassOrder::kColumnsFirst && work_dtype == DType::kFloat32;
-  stages_source = !key.dense_rows || blends_depth || (source_dtype != work_dtype && !blend_converts);
-
-  const bool ring = order == PassOrder::kRowsFirst || (order == PassOrder::kColumnsFirst && stages_source);
-  if (ring) source_rows = drop_unused_rows(height_table.taps);
-  if (order == PassOrder::kRowsOnly) {
-    for (const Window& window : height_table.taps.windows) source_rows.push_back(window.first);
-  }
-  sources_each = fixed ? 2 : 1;
-  const bool wide = fixed && has_wide_weights(height_table.taps);
-  const FloatColumnKernels float_kernels =
-      float_column_kernels(stages_source || !blend_converts ? work_dtype : source_dtype);
-  if (by_corners) blend_corners = float_kernels.blend_corners;
-  height = {fixed ? fixed_column_kernel(wide) : float_kernels.blend, PackedTaps(height_table.taps, arithmetic, wide),
-            height_table.rounding};
-  if (key.dense_rows) convert_source = row_converter(work_dtype, source_dtype);
-
-  for (Window& window : depth_table.taps.windows) first_depths.push_back(std::exchange(window.first, 0));
-  const bool blends_in_place = key.dense_rows && (work_dtype == DType::kFloat32 || work_dtype == source_dtype);
-  if (blends_depth && !blends_in_place) gathered_depths = depth_table.widest;
-  depth = {float_column_kernels(blends_in_place ? source_dtype : work_dtype).blend,
-           PackedTaps(depth_table.taps, arithmetic, false),
-           {}};
-
-  const int64_t columns = width_table.taps.outputs();
-  const int64_t buffered_pixel_bytes = fixed ? 4 * pixel_bytes : pixel_bytes;
-  const double buffered_pixels = order == PassOrder::kColumnsFirst ? width_table.step : 1;
-  const double row_bytes = static_cast<double>(columns * buffered_pixel_bytes) * buffered_pixels;
-  const int64_t strip_count =
-      std::max<int64_t>(1, static_cast<int64_t>(row_bytes / (by_corners ? 8 * kStripBytes : kStripBytes)));
-  const int64_t whole_lines = 64 / std::min<int64_t>(64, pixel_bytes & -pixel_bytes);
-  const int64_t strip_columns = round_up(ceil_div(columns, strip_count), whole_lines);
-  int64_t reach = 0;
-  for (int64_t begin = 0; begin < columns; begin += strip_columns) {
-    const Strip& strip = strips.emplace_back(make_strip(width_table, begin, std::min(strip_columns, columns - begin),
-                                                        row_choice.method, arithmetic, key.channels, work_dtype,
-                                                        order == PassOrder::kRowsFirst ? kRingPadding : 0));
-    reach = std::max({reach, strip.filter.reach, strip.from_count * pixel_bytes});
-    widest_strip = std::max(widest_strip, strip.to_count);
-  }
-  stage_pitch = pitch_for(reach);
-  const int64_t longest_row = std::max(reach, widest_strip * buffered_pixel_bytes);
-  batch_rows = std::clamp(kBatchBytes / longest_row / kRowsTogether * kRowsTogether, kRowsTogether, kMaxBatchRows);
-
-  if (ring) {
-    ring_pitch =
-        order == PassOrder::kRowsFirst ? pitch_for(widest_strip * buffered_pixel_bytes + kRingPadding) : stage_pitch;
-    ring_rows = static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(
-        std::max(index_ring(*this) + kRowsTogether / sources_each - 1, batch_rows / sources_each))));
-  }
-
-  const double cycles = order == PassOrder::kColumnsFirst ? costs.columns_first
-                        : order == PassOrder::kRowsFirst  ? costs.rows_first
-                                                          : row_choice.cycles;
-  slice_nanoseconds =
-      cycles * static_cast<double>(columns * height_table.taps.outputs() * (blends_depth ? depth_table.widest : 1)) /
-      kCyclesPerNanosecond;
-}
+ResizePlan::ResizePlan(const ResizeKey& key) { Planner(*this, key).run(); }
 
 size_t ResizePlan::bytes() const {
   size_t total = sizeof(*this) + height.taps.bytes() + depth.taps.bytes() +

@@ -38,8 +38,7 @@ struct ResizePlan {
   bool has_ring() const { return ring_rows > 0; }
 
   PassOrder order;
-  DType work_dtype;    // of the rows that the row filter reads
-  DType result_dtype;  // of the rows that the last pass writes
+  DType work_dtype;  // of the rows that the row filter reads, and that the last pass writes
   bool filters_blended;
   bool blends_depth;
   bool stages_source;  // whether source rows need gathering, converting or blending before a filter can read them

@@ -169,6 +169,8 @@ TEST(Interpolate, NeedsOnlyAFewRowsBeyondItsResult) {
   const ExecutorGuard alone(1, [](int, const auto& task) { task(0); });
   memory::maxBytes(memory::totalBytes() + 200'000);
   EXPECT_NO_THROW(interpolate_out(out, input, kBicubic, {.size = 1500}));
+  memory::maxBytes(memory::totalBytes() + 500'000);  // a window of 1,000 rows, each already one pixel wide
+  EXPECT_NO_THROW(interpolate(input, kArea, {.size = 1}));
   memory::maxBytes(0);
 }
 
