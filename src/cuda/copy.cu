@@ -113,10 +113,10 @@ constexpr int kTileArea = kTileSide * kTileSide;
 
 /// Axis 0 is the destination's innermost, and axis 1 the source's. A block reads a tile along one and writes it along
 /// the other. A short axis, such as three channels, makes the tile longer the other way.
-template <class To>
+template <class Word>
 struct Transpose {
   struct Shared {
-    To elements[kTileArea * 3 / 2];  // an odd pitch spreads a column over the banks, and adds at most a half
+    Word elements[kTileArea * 3 / 2];  // an odd pitch spreads a column over the banks, and adds at most a half
   };
 
   struct Tile {
@@ -143,7 +143,7 @@ struct Transpose {
       const int column = i / tile.rows;
       const int row = i % tile.rows;
       const int64_t at = tile.first.from + column * plan.axes[0].from_stride + row * plan.axes[1].from_stride;
-      shared.elements[row * (columns | 1) + column] = reinterpret_cast<const To*>(plan.from)[at];
+      shared.elements[row * (columns | 1) + column] = reinterpret_cast<const Word*>(plan.from)[at];
     }
   }
 
@@ -153,7 +153,7 @@ struct Transpose {
       const int row = i / tile.columns;
       const int column = i % tile.columns;
       const int64_t at = tile.first.to + column * plan.axes[0].to_stride + row * plan.axes[1].to_stride;
-      reinterpret_cast<To*>(plan.to)[at] = shared.elements[row * (columns | 1) + column];
+      reinterpret_cast<Word*>(plan.to)[at] = shared.elements[row * (columns | 1) + column];
     }
   }
 

@@ -15,9 +15,11 @@
 #ifdef __CUDACC__
 #define TENON_DEVICE __device__ __forceinline__
 #define TENON_UNROLL_LANES _Pragma("unroll")
+#define TENON_KEEP_ROLLED _Pragma("unroll 1")
 #else
 #define TENON_DEVICE inline
 #define TENON_UNROLL_LANES
+#define TENON_KEEP_ROLLED
 #endif
 
 namespace tenon::cuda {

@@ -58,7 +58,7 @@ void retire(const Queue& queue, void* data, int64_t bytes) {
   retired.bytes += bytes;
   const bool due =
       retired.thread_ends || retired.count >= Retired::kUsualCount || retired.bytes >= Retired::kUsualBytes;
-  if (due && !queue.is_capturing()) release_retired();
+  if (due) release_retired();
 }
 
 void* obtain(const Queue& queue, runtime::Stream stream, int64_t bytes) {
@@ -103,6 +103,11 @@ struct Release {
 }  // namespace
 
 void release_retired() noexcept {
+  if (retired.count == 0) return;
+  bool capturing = false;
+  without_throwing({DeviceType::kCUDA, retired.blocks[0].device},
+                   [&](const Queue& queue) { capturing = queue.is_capturing(); });
+  if (capturing) return;
   retired.bytes = 0;
   int idle_device = -1;
   for (const Retired::Block& block : std::span(retired.blocks).first(std::exchange(retired.count, 0))) {

@@ -51,6 +51,7 @@ class Resident {
 };
 
 /// Waits for the devices of the blocks that this thread could not free in stream order, and frees them.
+/// Does nothing during a capture.
 void release_retired() noexcept;
 
 }  // namespace tenon::cuda

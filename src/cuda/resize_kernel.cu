@@ -43,6 +43,8 @@ template <class Sum, class Read>
 TENON_DEVICE Lanes<Sum> sum_taps(const AxisTaps& axis, const resize::Window& window, const Read& read) {
   const Sum* weights = static_cast<const Sum*>(axis.weights) + window.weights_at;
   Lanes<Sum> sums{};
+  // Three of these loops nest, and unrolled they would take most of the registers.
+  TENON_KEEP_ROLLED
   for (std::int32_t tap = 0; tap < window.count; ++tap) {
     const Sum weight = weights[tap];
     const Lanes<Sum> values = read(int64_t{window.first} + tap);
@@ -148,6 +150,7 @@ struct Resize {
   /// Stores values that are first rounded to `dtype`. As on the CPU, only an f64 on either side normalises in f64.
   template <class Sum>
   TENON_DEVICE void store(const Pixel& pixel, DType dtype, Lanes<Sum> values) const {
+    TENON_KEEP_ROLLED
     for (int lane = 0; lane < pixel.lanes; ++lane) {
       const Sum value = round_to(dtype, values.of[0]);
       if (kDoubles && (dtype == DType::kFloat64 || target.dtype == DType::kFloat64)) {
@@ -161,6 +164,7 @@ struct Resize {
 
   template <class T>
   TENON_DEVICE void move(const ResizeSource& source, int64_t first, const Pixel& pixel) const {
+    TENON_KEEP_ROLLED
     for (int lane = 0; lane < pixel.lanes; ++lane) {
       reinterpret_cast<T*>(target.data)[offset_of(pixel, pixel.channel + lane)] =
           reinterpret_cast<const T*>(source.data)[first + lane * source.strides.channel];

@@ -1,7 +1,10 @@
 #include <limits>
 
 #include "cuda/suite.hpp"
+#include "tenon/ops/embedding.hpp"
+#include "tenon/ops/packed_sequence.hpp"
 #include "tenon/ops/reorder.hpp"
+#include "tenon/ops/resize.hpp"
 
 namespace tenon::test {
 namespace {
@@ -87,6 +90,24 @@ TEST_F(Cuda, OverlappingCopiesAndEmptyTensors) {
   EXPECT_TRUE(agrees(shift, {random_tensor(random, 999)}));
   EXPECT_TRUE(near(Tensor::zeros({0, 3}, DType::kInt8, kCUDA).clone().to(kCPU), Tensor::empty({0, 3}, DType::kInt8)));
   EXPECT_THAT(values_of(Tensor::zeros(33, DType::kInt8, kCUDA).to(kCPU)), testing::Each(0));
+}
+
+TEST_F(Cuda, OffsetsPass31Bits) {
+  constexpr int64_t kFar = (int64_t{1} << 31U) + 64;
+  const Tensor buffer = Tensor::empty(kFar + 300, DType::kUInt8, kCUDA);
+  const Tensor far = Tensor::from_blob(buffer.data_ptr(), {2, 300}, {kFar, 1}, DType::kUInt8, kCUDA);
+  const Tensor host = random_tensor(random, {2, 300}, DType::kUInt8, 0, 256);
+  far.copy_(host);
+  const auto read = [&](const Tensors& in) {
+    const Tensor& rows = in[0].device() == kCPU ? host : far;
+    return Tensors{rows.clone(),
+                   rows.to(DType::kFloat32),
+                   rows.permute({1, 0}).contiguous(),
+                   embedding(rows, in[0]),
+                   pad_sequence({rows}),
+                   interpolate(rows.unsqueeze(0).unsqueeze(0), kBilinear, {.size = 3})};
+  };
+  EXPECT_TRUE(agrees(read, {Tensor::of({1, 0})}));
 }
 
 TEST_F(Cuda, ElementsAreReadAndPrinted) {

@@ -42,6 +42,7 @@ namespace {
 
 constexpr int kDevices = 2;
 constexpr int64_t kDeviceBytes = int64_t{1} << 32U;
+constexpr size_t kMostJunk = size_t{1} << 20U;  // the pages of a larger allocation stay untouched
 
 struct Allocation {
   size_t bytes;
@@ -144,7 +145,7 @@ Status allocate(Stream stream, int64_t bytes, void*& data) {
   if (bytes <= 0) return {"allocate", "no bytes"};
   const auto size = static_cast<size_t>(bytes);
   if (bytes > kDeviceBytes || posix_memalign(&data, 256, size) != 0) return {};
-  std::memset(data, 0xf5, size);
+  std::memset(data, 0xf5, std::min(size, kMostJunk));
   ASAN_POISON_MEMORY_REGION(data, size);
   machine().allocations[data] = {size, this_device, resolve(stream).capturing};
   return {};

@@ -171,6 +171,7 @@ TEST_F(Cuda, WhatACaptureCannotHoldIsRefusedWithoutSpoilingIt) {
     EXPECT_ERROR(tensor.copy_(Tensor::zeros({2, 2})), DeviceError, "cannot be captured");
     EXPECT_ERROR(gpu::synchronize(), DeviceError, "cannot be captured");
     dropped = {};
+    memory::deallocateReferences();
     tensor.copy_(Tensor::of({3.0F}));
   });
   graph.replay();
