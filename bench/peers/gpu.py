@@ -49,6 +49,7 @@ def layout_cases(batch: int) -> Iterator[GpuCase]:
 
 
 def resize_cases(batch: int) -> Iterator[GpuCase]:
+    options: dict[str, Any]
     features, photos = torch.rand(batch, 128, 64, 64), torch.rand(batch, 3, 720, 1280)
     for name, image, options in (
         ("nearest 2x", features, {"mode": "nearest", "size": [128, 128]}),
