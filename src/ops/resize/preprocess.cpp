@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/check.hpp"
+#include "core/heap.hpp"
 #include "core/layout.hpp"
 #include "cpu/resize/resize.hpp"
 #include "cuda/ops.hpp"
@@ -150,7 +151,7 @@ void write_source(std::string_view function, const Source& source, const Tensor&
 
 /// A GPU takes the whole list, padding and all, in one launch.
 void write_together(std::string_view function, std::span<const Tensor> images, const Tensor& result,
-                    const PreprocessOptions& options) {
+                    const PreprocessOptions& options) try {
   if (result.numel() == 0) return;
   const resize::Normalization normalization = normalization_of(options);
   std::vector<Tensor> sources;
@@ -163,6 +164,8 @@ void write_together(std::string_view function, std::span<const Tensor> images, c
                     std::max<int64_t>(place.top, 0), std::max<int64_t>(place.left, 0)});
   }
   cuda::preprocess({function, result.device()}, jobs, padding_of(result, options.pad_value, normalization));
+} catch (const std::bad_alloc&) {
+  fail_without_heap(function);
 }
 
 void write_batch(std::string_view function, std::span<const Tensor> images, const Source& first, const Tensor& result,
