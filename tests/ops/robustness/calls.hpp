@@ -105,7 +105,7 @@ class EveryFunction : public testing::TestWithParam<Function> {};
 
 /// An f64 tensor of `element(index)`.
 inline Tensor generate(const Dims& sizes, const std::function<double(int64_t* index)>& element) {
-  const Tensor result = Tensor::empty(sizes, DType::kFloat64);
+  Tensor result = Tensor::empty(sizes, DType::kFloat64);
   const int64_t* limits = sizes.data();
   const size_t rank = sizes.size();
   int64_t index[Tensor::kMaxRank] = {};

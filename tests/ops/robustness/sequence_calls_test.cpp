@@ -74,7 +74,7 @@ Call draw_packed_parts(Dice& dice) {
         return {generate(sizes, [&](int64_t* i) {
           const int64_t slot =
               places.empty() ? i[1] : std::ranges::find(places, static_cast<double>(i[1])) - places.begin();
-          i[1] = std::accumulate(counts.begin(), counts.begin() + i[0], slot);
+          i[1] = slot + static_cast<int64_t>(std::accumulate(counts.begin(), counts.begin() + i[0], 0.0));
           return slot < static_cast<int64_t>(counts.data()[i[0]]) ? data.at(i + 1) : 0;
         })};
       }};
