@@ -54,6 +54,11 @@ foreach(family IN LISTS families)
   tenon_add_suite(${family} ops/${family})
 endforeach()
 
+# For scripts/test-slow.
+add_executable(large_test EXCLUDE_FROM_ALL large/large_test.cpp)
+tenon_test_options(large_test)
+target_link_libraries(large_test PRIVATE tenon_test_support)
+
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 file(GLOB sources CONFIGURE_DEPENDS process/*.cpp)
 add_executable(process_test ${sources})

@@ -43,7 +43,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [subproject, libtorch, tsan, newest, aarch64]
+        check: [subproject, libtorch, large, tsan, newest, aarch64]
     steps:
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
