@@ -6,7 +6,7 @@
 
 namespace tenon::cpu {
 
-void resize(std::string_view function, const resize::Job& job);
+void resize(std::string_view function, const resize::Job& given);
 void pad(const resize::Padding& padding);
 
 }  // namespace tenon::cpu
