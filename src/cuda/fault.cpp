@@ -1,7 +1,7 @@
 #include "cuda/fault.hpp"
 
 #include <array>
-#include <optional>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "cuda/memory.hpp"
@@ -11,10 +11,16 @@ namespace {
 
 constexpr FaultRecord kNoFault{};
 
-std::optional<Resident>& record_of(const Queue& queue) {
-  static thread_local std::array<std::optional<Resident>, runtime::kMaxDevices> records;
-  return records[static_cast<size_t>(queue.device().index)];
-}
+// Plain pointers, as the destructors of static and thread-local objects may call after these have been freed.
+constinit thread_local std::array<const Resident*, runtime::kMaxDevices> records{};
+
+struct FreeAtThreadEnd {
+  ~FreeAtThreadEnd() {
+    for (const Resident*& record : records) delete std::exchange(record, nullptr);
+  }
+};
+
+const Resident*& record_of(const Queue& queue) { return records[static_cast<size_t>(queue.device().index)]; }
 
 [[noreturn]] void refuse(std::string_view function, const Fault& fault) {
   if (fault.kind == Fault::kRange) {
@@ -38,14 +44,15 @@ std::optional<Resident>& record_of(const Queue& queue) {
 }  // namespace
 
 FaultSink fault_sink(const Queue& queue) {
-  std::optional<Resident>& record = record_of(queue);
-  if (!record) record.emplace(queue, std::as_bytes(std::span(&kNoFault, 1)));
+  static thread_local const FreeAtThreadEnd at_end;
+  const Resident*& record = record_of(queue);
+  if (record == nullptr) record = new Resident(queue, std::as_bytes(std::span(&kNoFault, 1)));
   return {reinterpret_cast<FaultRecord*>(record->use(queue)), queue.function().data(), queue.function().size()};
 }
 
 void throw_fault(const Queue& queue) {
-  const std::optional<Resident>& record = record_of(queue);
-  if (!record) return;
+  const Resident* record = record_of(queue);
+  if (record == nullptr) return;
   // On the side, as the thread's stream may belong to another device.
   runtime::Stream side = nullptr;
   queue.check(runtime::side_stream(side));

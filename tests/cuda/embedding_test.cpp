@@ -103,6 +103,16 @@ TEST_F(Cuda, BadSavedResultsReadNothingOutside) {
   EXPECT_ERROR(backward(0, 0, -9), OutOfRange, "of max_indices is -9");
 }
 
+TEST_F(Cuda, ADestructorMayWaitAsItsThreadEnds) {
+  struct Waiter {
+    ~Waiter() { EXPECT_NO_THROW(gpu::synchronize()); }
+  };
+  std::thread([] {
+    static thread_local const Waiter waiter;
+    EXPECT_EQ(embedding(longs({5, 6}).unsqueeze(1), longs({1})).at<int64_t>({0, 0}), 6);
+  }).join();
+}
+
 TEST_F(Cuda, AFaultBelongsToItsThread) {
   embedding(Tensor::zeros({4, 8}, DType::kFloat32, kCUDA), longs({7}));
   std::thread([] {
