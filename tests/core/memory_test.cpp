@@ -117,8 +117,8 @@ TEST_F(Memory, RacingThreadsNeverPassTheBudget) {
   std::atomic<int> faults = 0;
   {
     std::vector<std::jthread> threads(4);
-    for (size_t id = 0; id < threads.size(); ++id) {
-      threads[id] = std::jthread([&, mark = static_cast<std::byte>(id)] {
+    for (int id = 0; std::jthread & thread : threads) {
+      thread = std::jthread([&, mark = static_cast<std::byte>(id++)] {
         for (int i = 0; i < 1000; ++i) {
           try {
             const auto block = memory::malloc(1000).fill(mark);

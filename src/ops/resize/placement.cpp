@@ -23,11 +23,14 @@ struct Span {
   int64_t out_size;
 };
 
-Size checked_size(std::string_view function, std::string_view name, const Dims& dims) {
-  const auto is_valid = [](int64_t size) { return size >= 1 && size <= resize::kMaxAxisSize; };
+// The taps cover a resized side before it is cropped, so a thin sliver of an image could otherwise take gigabytes.
+constexpr int64_t kMaxResizedSide = int64_t{1} << 20U;
+
+Size checked_size(std::string_view function, std::string_view name, const Dims& dims,
+                  int64_t most = resize::kMaxAxisSize) {
+  const auto is_valid = [&](int64_t size) { return size >= 1 && size <= most; };
   if (dims.empty() || dims.size() > 2 || !std::ranges::all_of(dims, is_valid)) {
-    fail(function, "{} is {}, but must be a height and a width, or one entry for both, from 1 to {}", name, dims,
-         resize::kMaxAxisSize);
+    fail(function, "{} is {}, but must be a height and a width, or one entry for both, from 1 to {}", name, dims, most);
   }
   return {dims[0], dims[dims.size() - 1]};
 }
@@ -48,12 +51,12 @@ void check_combination(std::string_view function, const PreprocessOptions& optio
 }
 
 Size resized_size(std::string_view function, Size image, const PreprocessOptions& options) {
-  if (!options.size.empty()) return checked_size(function, "size", options.size);
+  if (!options.size.empty()) return checked_size(function, "size", options.size, kMaxResizedSide);
   if (options.shortest_edge == 0) return image;
   const int64_t edge = checked_size(function, "shortest_edge", options.shortest_edge).height;
   const int64_t shortest = std::min(image.height, image.width);
   return checked_size(function, "the size that shortest_edge gives",
-                      {edge * image.height / shortest, edge * image.width / shortest});
+                      {edge * image.height / shortest, edge * image.width / shortest}, kMaxResizedSide);
 }
 
 Span crop_span(int64_t size, int64_t crop, CropRounding rounding) {

@@ -174,6 +174,8 @@ TEST(Preprocess, NamesWhatIsWrong) {
        }) {
     EXPECT_ERROR(preprocess(image, refusal.first), InvalidArgument, refusal.second);
   }
+  const Tensor sliver = Tensor::zeros({1, 500'000, 1}, DType::kUInt8);
+  EXPECT_ERROR(preprocess(sliver, {.shortest_edge = 256, .crop = 224}), InvalidArgument, "from 1 to 1048576");
   EXPECT_ERROR(preprocess(Tensor::zeros({4, 4}), {}), InvalidArgument, "add a channel axis");
   EXPECT_ERROR(preprocess(image.to(DType::kInt32), {}), InvalidArgument, "dtype kInt32");
   EXPECT_ERROR(preprocess(std::vector<Tensor>{}, {}), InvalidArgument, "images is an empty list");
