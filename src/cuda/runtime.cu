@@ -64,15 +64,17 @@ Status create_stream(int /*device*/, cudaStream_t& stream) {
   return {};
 }
 
-/// A handle holds a stream and a workspace, so each thread has its own.
-struct BlasHandles {
-  ~BlasHandles() {
-    for (cublasHandle_t& handle : of_device) {
+// A handle holds a stream and a workspace, so each thread has its own. They are plain pointers, as the destructors of
+// static and thread-local objects may call after they have been freed.
+constinit thread_local std::array<cublasHandle_t, kMaxDevices> blas_handles{};
+
+struct DestroyHandlesAtThreadEnd {
+  ~DestroyHandlesAtThreadEnd() {
+    for (cublasHandle_t& handle : blas_handles) {
       if (handle != nullptr) cublasDestroy(handle);
       handle = nullptr;
     }
   }
-  std::array<cublasHandle_t, kMaxDevices> of_device{};
 };
 
 }  // namespace
@@ -130,10 +132,10 @@ Status launch(Stream stream, const void* entry, int64_t blocks, const void* kern
 }
 
 Status multiply(Stream stream, const Product& product, void* workspace) {
-  static thread_local BlasHandles handles;
+  static thread_local const DestroyHandlesAtThreadEnd at_end;
   int device = 0;
   TENON_TRY(cudaGetDevice, &device);
-  cublasHandle_t& handle = handles.of_device[device];
+  cublasHandle_t& handle = blas_handles[device];
   if (handle == nullptr) {
     cublasHandle_t made = nullptr;
     TENON_TRY(cublasCreate, &made);

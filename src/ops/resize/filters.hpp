@@ -93,8 +93,8 @@ Taps convolution_taps(const Axis& axis, Filter filter, T step, T stretch) {
   std::vector<double> weights;
   return build_taps(axis, [&](Taps& taps, int64_t i) {
     const auto center = static_cast<T>(step * (static_cast<double>(i) + 0.5));
-    const int64_t begin = std::max<int64_t>(static_cast<int64_t>(center - support + 0.5), 0);
-    const int64_t end = std::min(static_cast<int64_t>(center + support + 0.5), axis.inputs);
+    const int64_t begin = std::max<int64_t>(floor_index(center - support + 0.5), 0);
+    const int64_t end = std::min(floor_index(center + support + 0.5), axis.inputs);
     weights.resize(static_cast<size_t>(std::max<int64_t>(end - begin, 0)));
     for (int64_t j = begin; double& weight : weights) {
       weight = convolution_kernel(filter, static_cast<T>((static_cast<T>(j++) - center + 0.5) * shrink));
