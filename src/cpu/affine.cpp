@@ -5,6 +5,7 @@
 
 #include "core/scratch.hpp"
 #include "cpu/copy.hpp"
+#include "cpu/dots.hpp"
 #include "cpu/product.hpp"
 
 namespace tenon::cpu {
@@ -28,11 +29,29 @@ void linear_block(const LinearPlan& plan, const ProductKernel& kernel, Range row
   }
 }
 
+int64_t strips_size(const Affine& sizes) {
+  const ProductKernel& kernel = product_kernel();
+  return kernel.columns(sizes) * (sizes.depth + 1) + kernel.lanes;  // the gates may load a vector at the last bias
+}
+
+/// Such a layer keeps its weights row-major too, after the strips.
+bool suits_dots(const Affine& sizes) {
+  const int64_t lanes = product_kernel().lanes;
+  return sizes.gates == 1 && sizes.units < lanes && sizes.depth >= 2 * lanes * sizes.units;
+}
+
+void linear_by_dots(const LinearPlan& plan) {
+  const Dots dots = dots_kernel();
+  const Affine& affine = plan.affine;
+  const int tasks = task_count(plan.rows, static_cast<double>(plan.rows * affine.units * affine.depth) / 24);
+  const float* weights = affine.weights + strips_size(affine);
+  parallel_for(tasks, [&](int task) { dots(plan, weights, share(plan.rows, tasks, task)); });
+}
+
 }  // namespace
 
 int64_t packed_size(const Affine& sizes) {
-  const ProductKernel& kernel = product_kernel();
-  return kernel.columns(sizes) * (sizes.depth + 1) + kernel.lanes;  // the gates may load a vector at the last bias
+  return strips_size(sizes) + (suits_dots(sizes) ? sizes.units * sizes.depth : 0);
 }
 
 Affine pack(const Affine& row_major, float* storage) {
@@ -55,10 +74,12 @@ Affine pack(const Affine& row_major, float* storage) {
       }
     }
   }
+  if (suits_dots(row_major)) std::copy_n(weights, units * depth, storage + strips_size(row_major));
   return {gates, units, depth, storage, packed_bias};
 }
 
 void linear(const LinearPlan& plan) {
+  if (suits_dots(plan.affine)) return linear_by_dots(plan);
   const ProductKernel& kernel = product_kernel();
   const int64_t strips = kernel.strips(plan.affine);
   const int tasks = task_count(std::max(plan.rows, strips), kernel.nanoseconds(plan.affine, plan.rows));

@@ -26,6 +26,15 @@ HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
     // Read as bytes: a file or a foreign buffer may hold any of them, and compilers do not vectorise bool.
     const auto* bytes = static_cast<const std::uint8_t*>(source);
     for (int64_t i = 0; i < count; ++i) to[i] = bytes[i] != 0 ? convert<To>(1) : convert<To>(0);
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, std::int32_t>) {
+    const hn::ScalableTag<float> d;
+    const hn::RebindToSigned<decltype(d)> di;
+    int64_t i = 0;
+    for (; i + kLanes<float> <= count; i += kLanes<float>) {
+      const auto v = hn::LoadU(d, from + i);
+      hn::StoreU(hn::ConvertTo(di, hn::IfThenZeroElse(hn::IsNaN(v), v)), di, to + i);  // which saturates
+    }
+    for (; i < count; ++i) to[i] = convert<To>(from[i]);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
     for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);  // the compiler vectorises this
   } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {

@@ -22,6 +22,18 @@ TEST(Linear, MatchesPlainLoopsForEveryTile) {
   }
 }
 
+TEST(Linear, MatchesPlainLoopsForFewOutputsAtEveryDepth) {
+  Random random(4);
+  for (int64_t features = 1; features <= 130; ++features) {
+    const int64_t outputs = 1 + features % 3;
+    const Tensor weight = random_tensor(random, {outputs, features});
+    const Tensor bias = random_tensor(random, outputs);
+    const Tensor input = random_tensor(random, {draw(random, 1, 19), features});
+    const Tensor result = Linear({{"weight", weight}, {"bias", bias}}).forward(fenced(input));
+    ASSERT_TRUE(near(result, reference::linear(input, weight, bias), 1e-5)) << features << " to " << outputs;
+  }
+}
+
 TEST(Linear, ALargeBiasSwallowsNoTerms) {
   const Linear layer({{"weight", Tensor::of({0.25F}).expand({1, 400})}, {"bias", Tensor::of({0x1p23F})}});
   EXPECT_EQ(layer.forward(Tensor::of({1.F}).expand(400)).at<float>(0), 0x1p23F + 100);
