@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "core/convert.hpp"
 #include "cpu/copy.hpp"
@@ -16,6 +17,22 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+template <class To>
+HWY_INLINE void truncate_vector(To* to, const float* from) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  const hn::Rebind<To, decltype(d)> narrow;
+  const auto loaded = hn::LoadU(d, from);
+  const auto number = hn::IfThenZeroElse(hn::IsNaN(loaded), loaded);
+  if constexpr (sizeof(To) == 4) {
+    hn::StoreU(hn::ConvertTo(di, number), di, to);  // which saturates
+  } else {
+    const auto clamped =
+        hn::Clamp(number, hn::Set(d, std::numeric_limits<To>::min()), hn::Set(d, std::numeric_limits<To>::max()));
+    hn::StoreU(hn::DemoteTo(narrow, hn::ConvertTo(di, clamped)), narrow, to);
+  }
+}
+
 template <class To, class From>
 HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
   auto* HWY_RESTRICT to = static_cast<To*>(target);
@@ -26,14 +43,10 @@ HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
     // Read as bytes: a file or a foreign buffer may hold any of them, and compilers do not vectorise bool.
     const auto* bytes = static_cast<const std::uint8_t*>(source);
     for (int64_t i = 0; i < count; ++i) to[i] = bytes[i] != 0 ? convert<To>(1) : convert<To>(0);
-  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, std::int32_t>) {
-    const hn::ScalableTag<float> d;
-    const hn::RebindToSigned<decltype(d)> di;
+  } else if constexpr (std::is_same_v<From, float> && std::is_integral_v<To> && !std::is_same_v<To, bool> &&
+                       sizeof(To) <= 4) {
     int64_t i = 0;
-    for (; i + kLanes<float> <= count; i += kLanes<float>) {
-      const auto v = hn::LoadU(d, from + i);
-      hn::StoreU(hn::ConvertTo(di, hn::IfThenZeroElse(hn::IsNaN(v), v)), di, to + i);  // which saturates
-    }
+    for (; i + kLanes<float> <= count; i += kLanes<float>) truncate_vector(to + i, from + i);
     for (; i < count; ++i) to[i] = convert<To>(from[i]);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
     for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);  // the compiler vectorises this
