@@ -38,6 +38,6 @@ bool gpu::is_available() { return false; }
 int gpu::device_count() { return 0; }
 void gpu::synchronize() { refuse("gpu::synchronize"); }
 gpu::StreamGuard::StreamGuard(CUstream_st* stream) : previous_(stream) { refuse("gpu::StreamGuard"); }
-gpu::StreamGuard::~StreamGuard() {}  // NOLINT(modernize-use-equals-default): it is not trivial with CUDA
+gpu::StreamGuard::~StreamGuard() { (void)previous_; }
 
 }  // namespace tenon

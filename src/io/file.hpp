@@ -26,7 +26,7 @@ class FileErrors {
 
   template <class... Args>
   [[noreturn, gnu::cold]] void refuse(fmt::format_string<const Args&...> format, const Args&... arguments) const {
-    const std::string cause = fmt::vformat(format, fmt::make_format_args(arguments...));
+    const std::string cause = fmt::format(format, arguments...);
     fail<FileError>(function_, "{}: {}", detail::quote(path_->native()), cause);
   }
 

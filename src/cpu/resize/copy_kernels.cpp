@@ -29,7 +29,7 @@ struct Shuffle {
           results[row] = hn::TableLookupBytes(load_windows(from[all_the_same ? 0 : row], starts), shuffle);
       });
     };
-    if (kRows > 1 && from.front() == from.back()) {
+    if (kRows > 1 && from[0] == from[kRows - 1]) {
       shuffle_rows(std::true_type());
     } else {
       shuffle_rows(std::false_type());

@@ -7,7 +7,6 @@
 #endif
 
 #include <algorithm>
-#include <array>
 
 #include "cpu/resize/filters.hpp"
 #include "cpu/simd-inl.h"
@@ -15,8 +14,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+/// An array that is passed by value, and indexed by int as the arrays of vectors beside it are.
+template <class T, int kCount>
+struct Few {
+  HWY_INLINE T& operator[](int index) { return items[index]; }
+  HWY_INLINE T operator[](int index) const { return items[index]; }
+
+  T items[kCount];
+};
+
 template <class T, int kRows>
-using RowSet = std::array<T*, kRows>;
+using RowSet = Few<T*, kRows>;
 
 template <class Method, int kRows>
 HWY_INLINE void filter_some(const RowFilter& filter, const RowBatch& batch, int64_t row) {
@@ -63,7 +71,7 @@ HWY_INLINE void store_rows(const hn::Vec<D> (&v)[kRows], D d, const RowSet<hn::T
 }
 
 using Bytes = hn::ScalableTag<std::uint8_t>;
-using Starts = std::array<int64_t, kBlocks>;
+using Starts = Few<int64_t, kBlocks>;
 
 HWY_INLINE hn::Vec<Bytes> load_windows(const std::uint8_t* row, const Starts& starts) {
   return load_blocks(Bytes(), [&](int block) { return row + starts[block]; });
