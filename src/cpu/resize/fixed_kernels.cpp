@@ -26,6 +26,9 @@ class Accumulator {
   static constexpr int kParts = kWide ? 2 : 1;
   using Weights = hn::Vec<Words>[kParts];
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): GCC would compile an implicit one without NEON's target
+  HWY_INLINE Accumulator() {}
+
   /// The next pair of weights from PackedTaps, in every lane.
   static HWY_INLINE void broadcast(const std::int32_t*& pairs, Weights& weights) {
     TENON_UNROLL
