@@ -2,7 +2,7 @@
 #include "core/check.hpp"
 #include "core/copy_plan.hpp"
 #include "core/layout.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/copy/copy.hpp"
 #include "cuda/device.hpp"
 #include "tenon/core/tensor.hpp"
 

@@ -2,11 +2,11 @@
 // is one product and one kernel for the biases, the gates, the state and the output.
 #include <cmath>
 
-#include "core/recurrent_plan.hpp"
 #include "cuda/copy.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/ops.hpp"
+#include "ops/layers/recurrent_plan.hpp"
 
 namespace tenon::cuda {
 namespace {

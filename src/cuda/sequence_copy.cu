@@ -1,10 +1,10 @@
 // Packs, pads and unpacks a whole batch in one launch. Adjacent threads move adjacent words of a row.
 #include <vector>
 
-#include "core/sequence_plan.hpp"
 #include "cuda/elements.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/ops.hpp"
+#include "ops/packing/sequence_plan.hpp"
 
 namespace tenon::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "core/scratch.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/copy/copy.hpp"
 #include "cuda/copy.hpp"
 #include "cuda/device.hpp"
 #include "cuda/fault.hpp"

@@ -8,7 +8,7 @@
 #include <atomic>
 
 #include "core/parallel.hpp"
-#include "cpu/byte_swap.hpp"
+#include "cpu/copy/byte_swap.hpp"
 
 namespace tenon::io {
 namespace {

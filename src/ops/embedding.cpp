@@ -5,7 +5,7 @@
 
 #include "core/check.hpp"
 #include "core/layout.hpp"
-#include "cpu/embedding.hpp"
+#include "cpu/embedding/embedding.hpp"
 #include "cuda/ops.hpp"
 #include "ops/dense.hpp"
 

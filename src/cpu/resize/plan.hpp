@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cpu/copy.hpp"
+#include "cpu/copy/copy.hpp"
 #include "cpu/resize/filters.hpp"
 
 namespace tenon::cpu {

@@ -5,7 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/copy/copy.hpp"
 #include "cpu/resize/resize.hpp"
 
 namespace tenon::cpu {

@@ -1,0 +1,114 @@
+// Checks the bags, brings them into the form that pool_rows reads, and deals them to tasks.
+#include <algorithm>
+
+#include "cpu/copy/copy.hpp"
+#include "cpu/embedding/embedding.hpp"
+#include "cpu/embedding/pool_rows.hpp"
+#include "cpu/workspace.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+std::optional<IndexFault> find_bad_offset(const EmbeddingBagPlan plan) {
+  for (int64_t position = 0; position < plan.offsets.count; ++position) {
+    if (!plan.is_valid_offset(position)) return IndexFault{IndexFault::kOffsets, position};
+  }
+  return std::nullopt;
+}
+
+void list_starts(const EmbeddingBagPlan plan, int64_t* starts) {
+  for (int64_t bag = 0; bag <= plan.bags.count; ++bag) starts[bag] = plan.start(bag);
+}
+
+/// Lists the rows other than the padding row, and where each bag starts among them. `weights` closes up in place.
+template <class Weight>
+void drop_padding(const Bags bags, const int64_t* starts, int64_t* kept_starts, int64_t* rows, Weight* weights) {
+  int64_t kept = 0;
+  kept_starts[0] = 0;
+  for (int64_t bag = 0, i = 0; bag < bags.count; ++bag) {
+    for (const int64_t end = starts[bag + 1]; i < end; ++i) {
+      const int64_t row = rows[kept] = bags.indices[i];
+      if (weights != nullptr) weights[kept] = weights[i];
+      kept += row != bags.padding_row ? 1 : 0;
+    }
+    kept_starts[bag + 1] = kept;
+  }
+}
+
+template <class Index>
+void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
+  // Whole blocks spare each bag a loop over its remainder. The next bag overwrites the excess.
+  constexpr int64_t kBlock = 64 / sizeof(Index);
+  auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
+  auto* bag_size = static_cast<Index*>(job.plan.bag_size);
+  const int64_t last_block = starts[bags.end] - kBlock;
+  for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
+    bag_size[bag] = static_cast<Index>(job.starts[bag + 1] - job.starts[bag]);
+    const int64_t end = starts[bag + 1];
+    int64_t i = starts[bag];
+    for (; i < end && i <= last_block; i += kBlock) std::fill_n(offset2bag + i, kBlock, static_cast<Index>(bag));
+    for (; i < end; ++i) offset2bag[i] = static_cast<Index>(bag);
+  }
+}
+
+/// A task's share of the work, in which each bag counts as one more row.
+Range share_of_bags(const PoolJob& job, int tasks, int task) {
+  const int64_t bags = job.plan.bags.count;
+  if (tasks == 1) return {0, bags};
+  const auto first_bag_from = [&](int64_t work) {
+    const auto is_before = [&](const int64_t& start) { return start + (&start - job.starts) < work; };
+    return std::partition_point(job.starts, job.starts + bags, is_before) - job.starts;
+  };
+  const Range work = share(job.starts[bags] + bags, tasks, task);
+  return {first_bag_from(work.begin), first_bag_from(work.end)};
+}
+
+void run(const PoolJob& job, const int64_t* starts) {
+  const EmbeddingBagPlan& plan = job.plan;
+  const auto row_bytes = static_cast<double>(plan.table.width * element_size(plan.table.dtype));
+  const auto rows = static_cast<double>(job.starts[plan.bags.count] + plan.bags.count);
+  const int tasks = task_count(plan.bags.count, rows * (1 + row_bytes / 50));
+  const PoolRows pool = row_pooler();
+  parallel_for(tasks, [&](int task) {
+    const Range bags = share_of_bags(job, tasks, task);
+    pool(job, bags);
+    if (plan.offset2bag == nullptr) return;
+    (plan.wide_results ? describe_bags<int64_t> : describe_bags<std::int32_t>)(job, starts, bags);
+  });
+}
+
+template <class Weight>
+void prepare_and_run(const EmbeddingBagPlan& plan) {
+  const Bags& bags = plan.bags;
+  const bool has_padding = bags.padding_row != kNoPadding;
+  const bool copies_rows = has_padding || !bags.indices.wide;
+  const bool copies_weights = bags.sample_weights != nullptr && (has_padding || plan.table.dtype != dtype_of<Weight>());
+  Workspace<int64_t> starts((bags.count + 1) * (has_padding ? 2 : 1));
+  Workspace<int64_t> rows(copies_rows ? bags.indices.count : 0);
+  Workspace<Weight> weights(copies_weights ? bags.indices.count : 0);
+
+  list_starts(plan, starts.get());
+  int64_t* kept_starts = starts.get() + (has_padding ? bags.count + 1 : 0);
+  if (copies_weights) {
+    row_converter(dtype_of<Weight>(), plan.table.dtype)(weights.get(), bags.sample_weights, bags.indices.count);
+  }
+  if (has_padding) {
+    drop_padding(bags, starts.get(), kept_starts, rows.get(), copies_weights ? weights.get() : nullptr);
+  } else if (copies_rows) {
+    row_converter(DType::kInt64, DType::kInt32)(rows.get(), bags.indices.data, bags.indices.count);
+  }
+  run({plan, kept_starts, copies_rows ? rows.get() : static_cast<const int64_t*>(bags.indices.data),
+       copies_weights ? weights.get() : bags.sample_weights},
+      starts.get());
+}
+
+}  // namespace
+
+std::optional<IndexFault> embedding_bag(const EmbeddingBagPlan& plan) {
+  if (const auto fault = find_bad_offset(plan)) return fault;
+  if (const auto fault = find_outside(IndexFault::kIndices, plan.bags.indices, plan.table.rows)) return fault;
+  (plan.table.dtype == DType::kFloat64 ? prepare_and_run<double> : prepare_and_run<float>)(plan);
+  return std::nullopt;
+}
+
+}  // namespace tenon::cpu

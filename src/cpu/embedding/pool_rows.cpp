@@ -1,0 +1,237 @@
+// Sums bags of rows, or takes their maximum. A panel of columns stays in registers for a whole bag.
+#include "cpu/dispatch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "cpu/embedding/embedding.hpp"
+#include "cpu/embedding/pool_rows.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/embedding/pool_rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/compare-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+enum class Fold { kSum, kWeightedSum, kMax, kMaxAndWinner };
+
+/// Whole vectors from `column`. The last one ends at `end`, and so may overlap the one before: both give the same.
+struct Panel {
+  int64_t column;
+  int64_t end;
+  int64_t rows_ahead;  // how far to prefetch
+};
+
+/// Of a whole row, only the first lines: the hardware learns to fetch the rest, and does that faster.
+template <int64_t kBytes>
+HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row) {
+  constexpr int64_t kHead = 3 * kCacheLine;
+  if (kBytes <= kHead || !is_whole_row) return prefetch_bytes(first, kBytes);
+  for (int64_t i = 0; i < kHead; i += kCacheLine) __builtin_prefetch(first + i);
+}
+
+/// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_columns(D d, const T* from) {
+  if constexpr (std::is_same_v<T, BFloat16> && hn::MaxLanes(D()) == 8) {
+    constexpr std::uint32_t kFirst = 0x01008080;  // two zero bytes, then bytes 0 and 1
+    constexpr std::uint32_t kNext = 0x02020000;
+    const hn::RebindToUnsigned<D> du;
+    const auto order = hn::Add(hn::Set(du, kFirst), hn::Mul(hn::Iota(du, 0), hn::Set(du, kNext)));
+    const auto bytes = hn::LoadDup128(hn::Repartition<std::uint8_t, D>(), reinterpret_cast<const std::uint8_t*>(from));
+    return hn::BitCast(d, hn::TableLookupBytesOr0(bytes, order));
+  } else {
+    return load_as(d, from);
+  }
+}
+
+/// Stores a vector of row numbers as either type of index.
+template <class D, class Index>
+HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
+  if constexpr (sizeof(Index) == sizeof(hn::TFromD<D>)) {
+    hn::StoreU(rows, d, to);
+  } else if constexpr (hn::MaxLanes(D()) == 1) {
+    *to = static_cast<Index>(hn::GetLane(rows));
+  } else if constexpr (sizeof(Index) > sizeof(hn::TFromD<D>)) {
+    const hn::Half<D> half;
+    const hn::Repartition<Index, D> wide;
+    hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, rows)), wide, to);
+    hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, rows)), wide, to + hn::MaxLanes(wide));
+  } else {
+    const hn::Rebind<std::uint32_t, D> narrow;
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(hn::RebindToUnsigned<D>(), rows)), narrow,
+               reinterpret_cast<std::uint32_t*>(to));
+  }
+}
+
+template <class T, class D, Fold kFold, int kVectors>
+HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
+  using Lane = hn::TFromD<D>;
+  using Winner = hwy::MakeSigned<Lane>;
+  constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  constexpr bool kIsMax = kFold == Fold::kMax || kFold == Fold::kMaxAndWinner;
+  const D d;
+  const hn::RebindToSigned<D> di;
+  const EmbeddingBagPlan& plan = job.plan;
+  const int64_t column_stride = kWidth == 1 ? plan.table.column_stride : 1;
+  const int64_t row_bytes = plan.table.row_stride * int64_t{sizeof(T)};
+  const auto* table =
+      reinterpret_cast<const char*>(static_cast<const T*>(plan.table.data) + panel.column * column_stride);
+  const int64_t last = panel.end - panel.column - kWidth;
+  const auto place = [&](int vector) { return vector == kVectors - 1 ? last : vector * kWidth; };
+  // A row's number rides in float lanes, as blending those costs least.
+  const auto label = [&](int64_t row) HWY_ATTR { return hn::BitCast(d, hn::Set(di, static_cast<Winner>(row))); };
+  const int64_t* rows = job.rows;
+  const int64_t prefetch_end = job.starts[plan.bags.count] - panel.rows_ahead;
+  const bool is_whole_row = panel.end - panel.column == plan.table.width;
+  const bool is_mean = plan.bags.pooling == Pooling::kMean;
+
+  for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
+    const int64_t begin = job.starts[bag];
+    const int64_t end = job.starts[bag + 1];
+    const bool starts_from_a_row = kIsMax && begin < end;
+    const int64_t first = starts_from_a_row ? rows[begin] : 0;
+    hn::Vec<D> pooled[kVectors];
+    hn::Vec<D> winners[kVectors];
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      pooled[v] = starts_from_a_row
+                      ? load_as(d, reinterpret_cast<const T*>(table + first * row_bytes) + place(v) * column_stride)
+                      : hn::Zero(d);
+      winners[v] = label(first);
+    }
+    for (int64_t i = begin; i < end; ++i) {
+      if (i < prefetch_end) {
+        prefetch_panel<kVectors * kWidth * sizeof(T)>(table + rows[i + panel.rows_ahead] * row_bytes, is_whole_row);
+      }
+      const auto* row = reinterpret_cast<const T*>(table + rows[i] * row_bytes);
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const auto values = load_columns(d, row + place(v) * column_stride);
+        if constexpr (kIsMax) {
+          const auto greatest = raise_to(pooled[v], values);
+          // Compared as integers, which serves NaN and runs on other ports than the maximum and the blend.
+          const auto stays = hn::RebindMask(d, hn::Eq(hn::BitCast(di, greatest), hn::BitCast(di, pooled[v])));
+          winners[v] = hn::IfThenElse(stays, winners[v], label(rows[i]));
+          pooled[v] = greatest;
+        } else if constexpr (kFold == Fold::kWeightedSum) {
+          pooled[v] = hn::MulAdd(hn::Set(d, static_cast<const Lane*>(job.weights)[i]), values, pooled[v]);
+        } else {
+          pooled[v] = hn::Add(pooled[v], values);
+        }
+      }
+    }
+    if (kFold == Fold::kSum && is_mean && begin < end) {
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) pooled[v] = hn::Div(pooled[v], hn::Set(d, static_cast<Lane>(end - begin)));
+    }
+    T* out = static_cast<T*>(plan.out.data) + bag * plan.out.row_stride + panel.column;
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) store_as(pooled[v], d, out + place(v));
+    if constexpr (kFold == Fold::kMaxAndWinner) {
+      const auto store_winners = [&](auto* to) HWY_ATTR {
+        to += bag * plan.table.width + panel.column;
+        TENON_UNROLL
+        for (int v = 0; v < kVectors; ++v) store_rows(hn::BitCast(di, winners[v]), di, to + place(v));
+      };
+      plan.wide_results ? store_winners(static_cast<int64_t*>(plan.max_indices))
+                        : store_winners(static_cast<std::int32_t*>(plan.max_indices));
+    }
+  }
+}
+
+using PoolPanel = void (*)(const PoolJob& job, Range bags, Panel panel);
+
+/// The kernels for panels of 1 to `most_vectors` vectors.
+struct Kernels {
+  const PoolPanel* by_vectors;
+  int64_t most_vectors;
+  int64_t lanes;
+};
+
+template <class T, class D, Fold kFold, int... kLess>
+Kernels kernels_up_to(std::integer_sequence<int, kLess...> /*counts*/) {
+  static constexpr std::array<PoolPanel, sizeof...(kLess)> kAll = {&pool_panel<T, D, kFold, kLess + 1>...};
+  return {kAll.data(), sizeof...(kLess), hn::MaxLanes(D())};
+}
+
+/// In vectors. Wider panels fetch a row in fewer pieces, but cost registers and code.
+template <class T>
+constexpr int widest_panel(Fold fold) {
+  if (HWY_TARGET == HWY_SSSE3) return 4;
+  if (fold == Fold::kMaxAndWinner) return 6;
+  if (HWY_MAX_BYTES == 64 || !std::is_same_v<T, float> || fold == Fold::kMax) return 8;
+  return fold == Fold::kSum ? 16 : 14;
+}
+
+/// The widest vectors that fit in a row; single lanes serve the narrowest rows, and those with gaps.
+template <class T, Fold kFold>
+Kernels kernels_for(const RowTable& table) {
+  using Lane = Accumulator<T>;
+  constexpr int kMostVectors = widest_panel<T>(kFold);
+  if (table.column_stride == 1 && table.width >= kLanes<Lane>) {
+    return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kMostVectors>());
+  }
+  if constexpr (kBlocks > 1) {
+    if (table.column_stride == 1 && table.width >= kLanes<Lane> / kBlocks) {
+      return kernels_up_to<T, hn::Full128<Lane>, kFold>(std::make_integer_sequence<int, kBlocks>());
+    }
+  }
+  return kernels_up_to<T, hn::CappedTag<Lane, 1>, kFold>(std::make_integer_sequence<int, 3>());
+}
+
+Kernels choose_kernels(const EmbeddingBagPlan& plan) {
+  return visit_floating(plan.table.dtype, [&]<class T>(T) {
+    if (plan.max_indices != nullptr) return kernels_for<T, Fold::kMaxAndWinner>(plan.table);
+    if (plan.bags.pooling == Pooling::kMax) return kernels_for<T, Fold::kMax>(plan.table);
+    if (plan.bags.sample_weights != nullptr) return kernels_for<T, Fold::kWeightedSum>(plan.table);
+    return kernels_for<T, Fold::kSum>(plan.table);
+  });
+}
+
+/// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.
+int64_t prefetch_distance(const PoolJob& job) {
+  const RowTable& table = job.plan.table;
+  const int64_t row_bytes = table.width * element_size(table.dtype);
+  if (table.rows * row_bytes <= 256 << 10) return job.starts[job.plan.bags.count];
+  return std::clamp<int64_t>(8192 / row_bytes, 8, 24);
+}
+
+}  // namespace
+
+void pool_rows(const PoolJob& job, Range bags) {
+  constexpr int64_t kRowsInAGroup = 16;
+  const RowTable& table = job.plan.table;
+  if (table.width == 0) return;
+  const int64_t rows_ahead = prefetch_distance(job);
+  const Kernels kernels = choose_kernels(job.plan);
+  const int64_t vectors = ceil_div(table.width, kernels.lanes);
+  if (vectors <= kernels.most_vectors) return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead});
+
+  // A few bags at a time go through all the panels, while the cache still holds the lines that two panels share.
+  const int64_t panel_vectors = ceil_div(vectors, ceil_div(vectors, kernels.most_vectors));
+  for (Range group{bags.begin, bags.begin}; group.begin < bags.end; group.begin = group.end) {
+    while (group.end < bags.end && job.starts[group.end] - job.starts[group.begin] < kRowsInAGroup) ++group.end;
+    for (int64_t done = 0; done < vectors; done += panel_vectors) {
+      const int64_t count = std::min(panel_vectors, vectors - done);
+      const int64_t end = std::min(table.width, (done + count) * kernels.lanes);
+      kernels.by_vectors[count - 1](job, group, {std::min(done * kernels.lanes, end - kernels.lanes), end, rows_ahead});
+    }
+  }
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+PoolRows row_pooler() { return TENON_DISPATCH(pool_rows); }
+
+}  // namespace tenon::cpu
+#endif

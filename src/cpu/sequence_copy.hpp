@@ -1,9 +1,0 @@
-#pragma once
-
-#include "core/sequence_plan.hpp"
-
-namespace tenon::cpu {
-
-void copy_sequences(const SequenceCopyPlan& plan);
-
-}  // namespace tenon::cpu
