@@ -30,10 +30,7 @@ TENON_HOST_DEVICE constexpr To convert(From value) {
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     constexpr To kMax = std::numeric_limits<To>::max();
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<To>::min());
-    constexpr auto kHighest = static_cast<From>(kMax);  // may round up, to a value that does not convert
-    if constexpr (sizeof(To) == 8) {
-      if (value > kLowest && value < kHighest) return static_cast<To>(value);  // few CPUs have this one in vectors
-    }
+    constexpr auto kHighest = static_cast<From>(kMax);     // may round up, to a value that does not convert
     const From number = value == value ? value : From{0};  // NOLINT(misc-redundant-expression): false for NaN
     const From raised = number > kLowest ? number : kLowest;
     if constexpr (std::numeric_limits<To>::digits < std::numeric_limits<From>::digits) {

@@ -10,6 +10,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
@@ -33,6 +34,12 @@ inline constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(T);
 
 /// The 128-bit blocks in a vector. Byte shuffles and interleaves work within one.
 inline constexpr int64_t kBlocks = HWY_MAX_BYTES / 16;
+
+/// Calls body(i) for steps that cover [0, count), where count >= step; the last one overlaps the one before.
+template <class Body>
+HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
+  for (int64_t i = 0; i < count; i += step) body(std::min(i, count - step));
+}
 
 /// Copies less than a whole vector, without a call.
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
@@ -95,11 +102,23 @@ HWY_INLINE void store_blocks(hn::Vec<D> v, D d, const Address& address) {
   }
 }
 
-/// Four vectors of int32 as one of uint8, in order and saturated.
-template <class V>
-HWY_INLINE hn::Vec<hn::ScalableTag<std::uint8_t>> narrow_to_bytes(const V (&v)[4]) {
+/// Lane j of each block becomes the total of that block of v[j].
+template <class D, int kSide>
+HWY_INLINE hn::Vec<D> block_totals(D d, hn::Vec<D> (&v)[kSide]) {
+  TENON_UNROLL
+  for (int half = kSide / 2; half > 0; half /= 2) {
+    TENON_UNROLL
+    for (int j = 0; j < half; ++j)
+      v[j] = hn::Add(hn::InterleaveLower(d, v[j], v[j + half]), hn::InterleaveUpper(d, v[j], v[j + half]));
+  }
+  return v[0];
+}
+
+/// Four vectors of int32 as one of bytes, in order and saturated.
+template <class Byte = std::uint8_t, class V>
+HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4]) {
   const hn::ScalableTag<std::int16_t> words;
-  const hn::ScalableTag<std::uint8_t> bytes;
+  const hn::ScalableTag<Byte> bytes;
   const auto low = hn::ReorderDemote2To(words, v[0], v[1]);
   const auto high = hn::ReorderDemote2To(words, v[2], v[3]);
 #if HWY_MAX_BYTES == 16
@@ -107,9 +126,11 @@ HWY_INLINE hn::Vec<hn::ScalableTag<std::uint8_t>> narrow_to_bytes(const V (&v)[4
   return hn::Combine(bytes, hn::DemoteTo(half, high), hn::DemoteTo(half, low));
 #else
 #if HWY_MAX_BYTES == 32
-  const V packed{_mm256_packus_epi16(low.raw, high.raw)};
+  const V packed{std::is_signed_v<Byte> ? _mm256_packs_epi16(low.raw, high.raw)
+                                        : _mm256_packus_epi16(low.raw, high.raw)};
 #else
-  const V packed{_mm512_packus_epi16(low.raw, high.raw)};
+  const V packed{std::is_signed_v<Byte> ? _mm512_packs_epi16(low.raw, high.raw)
+                                        : _mm512_packus_epi16(low.raw, high.raw)};
 #endif
   // Packing works within blocks, and so leaves block b of v[j] in lane j of block b.
   static constexpr auto kOrder = [] {

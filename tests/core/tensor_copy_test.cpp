@@ -1,4 +1,5 @@
 // The strided copy-and-convert, against plain loops.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -100,6 +101,21 @@ TEST(TensorCopy, SpansManyTiles) {
   }
 }
 
+TEST(TensorCopy, EveryOrderOfManySmallPlanes) {
+  Random random(7);
+  for (const auto& [from, to] : {std::pair(DType::kUInt8, DType::kUInt8), std::pair(DType::kInt64, DType::kInt64),
+                                 std::pair(DType::kFloat64, DType::kUInt8)}) {
+    for (const Dims& sizes : {Dims(3500, 5, 4), Dims(1400, 17, 3), Dims(3, 37, 700), Dims(2, 330, 128)}) {
+      const Tensor source = fenced(convertible(random, sizes, from, to));
+      std::array<int64_t, 3> axes = {0, 1, 2};
+      while (std::ranges::next_permutation(axes).found) {
+        const Tensor view = source.permute(axes);
+        ASSERT_TRUE(copies(fenced(marked(view.sizes(), to)), view));
+      }
+    }
+  }
+}
+
 TEST(TensorCopy, LeavesTheGapsOfTheDestinationAlone) {
   const Tensor buffer = marked({40, 4}, DType::kUInt8);
   buffer.slice(1, 0, 3).copy_(Tensor::zeros({3, 40}, DType::kUInt8).permute({1, 0}));
@@ -123,6 +139,32 @@ TEST(TensorCopy, FloatsSaturateAndIntegersWrap) {
   }
   EXPECT_THAT(values_of(Tensor::of({300, -1}).to(DType::kUInt8)), ElementsAre(44, 255));
   EXPECT_THAT(values_of(Tensor::of({256, 0}).to(DType::kBool)), ElementsAre(1, 0));
+}
+
+TEST(TensorCopy, OneValueAtTheEdgeOfInt32AmongSmallOnes) {
+  constexpr size_t kCount = 200;
+  for (const double edge : {0x1p31 - 128, 0x1p31, -0x1p31, -0x1p31 - 256, 0x1p40 + 0x1p20, 40'000.0, -200.0}) {
+    for (size_t place = 0; place < kCount; place += 7) {
+      std::vector<double> numbers(kCount, -3);
+      numbers[place] = edge;
+      const auto expect = [&]<class T>(T) {
+        const auto whole = static_cast<int64_t>(edge);
+        for (const DType from : {DType::kFloat32, DType::kFloat64, DType::kInt64}) {
+          const Tensor result = tensor_of(kCount, numbers, from).to(dtype_of<T>());
+          T expected = static_cast<T>(whole);
+          if constexpr (std::is_integral_v<T>) {
+            using Limits = std::numeric_limits<T>;
+            if (from != DType::kInt64)
+              expected = static_cast<T>(std::clamp<int64_t>(whole, Limits::min(), Limits::max()));
+          }
+          ASSERT_EQ(result.span<T>()[place], expected) << edge << " as " << from;
+          ASSERT_EQ(result.span<T>()[(place + 1) % kCount], T{-3});
+        }
+      };
+      std::apply([&](auto... types) { (expect(types), ...); },
+                 std::tuple<std::int8_t, std::int16_t, int, int64_t, float, double>());
+    }
+  }
 }
 
 TEST(TensorCopy, Broadcasts) {

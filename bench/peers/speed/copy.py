@@ -35,7 +35,9 @@ def runners(view: torch.Tensor, dtype: torch.dtype) -> dict[str, Callable[[], An
 
 def case(name: str, view: torch.Tensor, dtype: torch.dtype) -> Case:
     idle = runners(view[:1, :1, :1].clone(), dtype)
-    peers = [Peer(peer, run, idle[peer]) for peer, run in runners(view, dtype).items()]
+    # NumPy rounds f64 to f16 once; PyTorch, and so tenon, by way of f32.
+    one_step = {"NumPy": 2**-8} if (view.dtype, dtype) == (torch.float64, torch.float16) else {}
+    peers = [Peer(peer, run, idle[peer], tolerance=one_step.get(peer, 0)) for peer, run in runners(view, dtype).items()]
     return Case(
         name, Call("clone", [view]) if dtype == view.dtype else Call("to", [view], dtype=DTYPE_NAMES[dtype]), peers
     )
@@ -48,7 +50,7 @@ def listed(threads: int) -> Iterator[Case]:
 
 
 def drawn(rng: np.random.Generator, threads: int) -> Case:
-    count = log_uniform(rng, 100, 30_000_000)
+    count = log_uniform(rng, 100, 100_000_000)
     columns = log_uniform(rng, 2, min(4000, count // 4))
     rows = log_uniform(rng, 2, min(4000, count // columns))
     source, target = (pick(rng, [torch.float32] * 4 + DTYPES) for _ in range(2))

@@ -1,9 +1,11 @@
-// Walks a copy plan in tiles of its two innermost axes, and hands each to a row or transpose kernel.
+// Walks a copy plan in tiles of three axes, and hands each to a row or transpose kernel.
 #include "cpu/copy/copy.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
+#include <tuple>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -12,49 +14,28 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kStageBytes = 16 << 10;
-constexpr int64_t kTileBytes = 32 << 10;
+constexpr int64_t kTileBytes = 64 << 10;
+constexpr int64_t kLineBytes = 64;
 constexpr int64_t kShortRow = 8;
 constexpr int64_t kSmallTile = 64;
+constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kMemcpyFromBytes = 512;
+constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
 
 class Copy {
  public:
   explicit Copy(const CopyPlan& plan)
-      : plan_(plan),
-        to_size_(element_size(plan.to_dtype)),
-        from_size_(element_size(plan.from_dtype)),
-        convert_(row_converter(plan.to_dtype, plan.from_dtype)) {
-    if (plan_.rank == 1) plan_.axes[plan_.rank++] = {1, 0, 0};
-    CopyAxis& inner = plan_.axes[0];
-    CopyAxis& outer = plan_.axes[1];
-    auto* end = plan_.axes.data() + plan_.rank;
-    if (inner.to_stride == 1 && inner.from_stride != 1 && inner.from_stride != 0) {
-      auto* dense = std::find_if(&outer, end, [](const CopyAxis& axis) { return axis.from_stride == 1; });
-      transposes_ = dense != end;
-      if (transposes_) std::rotate(&outer, dense, dense + 1);
+      : plan_(plan), to_size_(element_size(plan.to_dtype)), from_size_(element_size(plan.from_dtype)) {
+    while (plan_.rank < kTileRank) plan_.axes[plan_.rank++] = {1, 0, 0};
+    order_axes();
+    size_tiles();
+    if (transposes_) {
+      move_ = transposer(from_size_);
+    } else if (!converts() && (!is_plain() || tile_[0] * to_size_ < kMemcpyFromBytes)) {
+      move_ = row_mover(to_size_);
     }
-    // Tiles of a few elements are all overhead: let the longest axis be their second one.
-    if (plan_.rank > 2 && inner.size * outer.size < kSmallTile) {
-      auto* longest =
-          std::max_element(&outer, end, [](const CopyAxis& a, const CopyAxis& b) { return a.size < b.size; });
-      transposes_ = transposes_ && longest == &outer;
-      std::rotate(&outer, longest, longest + 1);
-    }
-    // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
-    const bool in_vectors =
-        plan.to_dtype == plan.from_dtype && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
-    const bool by_columns = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
-    if (by_columns) std::swap(inner, outer);
-
-    const int64_t tile = (plan.to_dtype == plan.from_dtype ? kTileBytes : kStageBytes) / std::max(to_size_, from_size_);
-    const int64_t tall = std::min<int64_t>(outer.size, transposes_ || by_columns ? 64 : 1);
-    tile_width_ = std::min(inner.size, tile / static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(tall))));
-    tile_height_ = std::min(outer.size, tile / static_cast<int64_t>(std::bit_ceil(static_cast<size_t>(tile_width_))));
-    if (is_plain()) tile_width_ = std::min(inner.size, int64_t{1} << 16U);
-    for (size_t axis = 0; axis < plan_.rank; ++axis) steps_[axis] = plan_.axes[axis].size;
-    steps_[0] = ceil_div(inner.size, tile_width_);
-    steps_[1] = ceil_div(outer.size, tile_height_);
+    if (converts() || move_ == nullptr) convert_ = row_converter(plan.to_dtype, plan.from_dtype);
   }
 
   int64_t tiles() const {
@@ -75,22 +56,17 @@ class Copy {
       index.data()[axis] = rest % steps_.data()[axis];
     }
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      std::array<int64_t, 8> at = index;
-      at[0] *= tile_width_;
-      at[1] *= tile_height_;
       std::byte* to = plan_.to;
       const std::byte* from = plan_.from;
       for (size_t axis = 0; axis < plan_.rank; ++axis) {
-        to += at[axis] * plan_.axes[axis].to_stride * to_size_;
-        from += at[axis] * plan_.axes[axis].from_stride * from_size_;
+        to += index[axis] * tile_[axis] * plan_.axes[axis].to_stride * to_size_;
+        from += index[axis] * tile_[axis] * plan_.axes[axis].from_stride * from_size_;
       }
-      const int64_t width = std::min(tile_width_, plan_.axes[0].size - at[0]);
-      const int64_t height = std::min(tile_height_, plan_.axes[1].size - at[1]);
-      if (transposes_) {
-        transpose_tile(to, from, width, height);
-      } else {
-        copy_tile(to, from, width, height);
-      }
+      const auto part_of = [&](size_t axis) -> CopyAxis {
+        const auto [size, to_stride, from_stride] = plan_.axes[axis];
+        return {std::min(tile_[axis], size - index[axis] * tile_[axis]), to_stride, from_stride};
+      };
+      copy_tile(to, from, {part_of(0), part_of(1), part_of(2)});
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
   }
@@ -98,55 +74,112 @@ class Copy {
  private:
   using Stage = std::array<std::byte, kStageBytes>;
 
+  bool converts() const { return plan_.to_dtype != plan_.from_dtype; }
   bool is_plain() const { return plan_.axes[0].to_stride == 1 && plan_.axes[0].from_stride == 1; }
 
-  void transpose_tile(std::byte* to, const std::byte* from, int64_t width, int64_t height) const {
-    const Transpose transpose = transposer(from_size_);
-    const int64_t to_pitch = plan_.axes[1].to_stride;
-    const int64_t from_pitch = plan_.axes[0].from_stride;
-    if (plan_.to_dtype == plan_.from_dtype) return transpose(to, to_pitch, from, from_pitch, height, width);
+  void order_axes() {
+    CopyAxis& inner = plan_.axes[0];
+    CopyAxis& outer = plan_.axes[1];
+    CopyAxis* end = plan_.axes.data() + plan_.rank;
+    const auto bring = [](CopyAxis* axis, CopyAxis* place) { std::rotate(place, axis, axis + 1); };
+    if (inner.to_stride == 1 && inner.from_stride != 1 && inner.from_stride != 0) {
+      auto* dense = std::find_if(&outer, end, [](const CopyAxis& axis) { return axis.from_stride == 1; });
+      transposes_ = dense != end;
+      if (transposes_) bring(dense, &outer);
+    }
+    // Planes of a few elements are all overhead, unless they hold a square to transpose: make them long instead.
+    const bool holds_square = transposes_ && !converts() && std::min(inner.size, outer.size) * from_size_ >= 16;
+    if (inner.size * outer.size < kSmallTile && !holds_square) {
+      auto* longest = std::ranges::max_element(&outer, end, {}, &CopyAxis::size);
+      transposes_ = transposes_ && longest == &outer;
+      bring(longest, &outer);
+    }
+    // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
+    const bool in_vectors = !converts() && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
+    by_columns_ = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
+    if (by_columns_) std::swap(inner, outer);
+  }
+
+  /// Gives each axis its least share of a tile, and then the rest to the innermost that can take it.
+  void size_tiles() {
+    const auto& [inner, outer, planes] = std::tie(plan_.axes[0], plan_.axes[1], plan_.axes[2]);
+    const int64_t size = std::max(to_size_, from_size_);
+    // Planes that lie between the rows, on either side, share their cache lines and so belong to one tile.
+    const CopyAxis& rows = by_columns_ ? inner : outer;
+    const bool interleaved =
+        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kLineBytes) &&
+        (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
+    const bool in_first_cache = by_columns_ || (converts() && !is_plain());
+    const int64_t room = (in_first_cache ? kStageBytes : kTileBytes) >> std::countr_zero(static_cast<size_t>(size));
+    for (size_t axis = 0; axis < plan_.rank; ++axis) {
+      tile_[axis] = axis < kTileRank ? plan_.axes[axis].size : 1;
+      steps_[axis] = axis < kTileRank ? 1 : plan_.axes[axis].size;
+    }
+    if (inner.size * outer.size * planes.size <= room) return;
+
+    // Even parts, as a narrow last one would miss the vector kernels.
+    const auto split = [&](size_t axis, int64_t most) {
+      const int64_t whole = plan_.axes[axis].size;
+      const int64_t unit = axis == 0 || (axis == 1 && transposes_) ? kLineBytes / size : 1;
+      const int64_t parts = ceil_div(whole, std::max(most / unit, int64_t{1}) * unit);
+      tile_[axis] = std::min(whole, round_up(ceil_div(whole, parts), unit));
+      steps_[axis] = ceil_div(whole, tile_[axis]);
+    };
+    if (transposes_ && !converts()) {
+      // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
+      const bool wide = can_read_side_by_side(inner.size, std::abs(inner.from_stride) * size);
+      split(0, std::max(wide ? kTransposedSide : 64, room / outer.size));
+      split(1, std::max(wide ? 1 : kTransposedSide, room / tile_[0]));
+      return split(2, room / (tile_[0] * tile_[1]));
+    }
+    const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;
+    const int64_t least_rows = transposes_ ? kLineBytes / size : by_columns_ ? kShortRow : 1;
+    split(0, is_plain() ? kTileBytes : room / least_planes / std::min(least_rows, outer.size));
+    split(1, room / least_planes / tile_[0]);
+    split(2, std::max(least_planes, room / (tile_[0] * tile_[1])));
+  }
+
+  void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
+    if (convert_ == nullptr) return move_(to, from, tile);
+    for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
+      convert_plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
+                    tile.inner, tile.outer);
+    }
+  }
+
+  void convert_plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
     alignas(64) Stage stage;
-    transpose(stage.data(), width, from, from_pitch, height, width);
-    if (to_pitch == width) return convert_(to, stage.data(), width * height);
-    for (int64_t row = 0; row < height; ++row) {
-      convert_(to + row * to_pitch * to_size_, stage.data() + row * width * from_size_, width);
+    if (transposes_) {
+      move_(stage.data(), from, transposing(inner.size, inner.from_stride, outer.size, inner.size));
+      from = stage.data();
+      inner.from_stride = 1;
+      outer.from_stride = inner.size;
+      if (outer.to_stride == inner.size) inner.size *= std::exchange(outer.size, 1);
+    }
+    for (int64_t row = 0; row < outer.size; ++row) {
+      convert_row(to + row * outer.to_stride * to_size_, from + row * outer.from_stride * from_size_, inner);
     }
   }
 
-  void copy_tile(std::byte* to, const std::byte* from, int64_t width, int64_t height) const {
-    const int64_t to_pitch = plan_.axes[1].to_stride * to_size_;
-    const int64_t from_pitch = plan_.axes[1].from_stride * from_size_;
-    if (plan_.to_dtype == plan_.from_dtype && (!is_plain() || width * to_size_ < kMemcpyFromBytes)) {
-      const auto [inner, outer] = std::pair(plan_.axes[0], plan_.axes[1]);
-      row_mover(to_size_)(to, from, {width, inner.to_stride, inner.from_stride},
-                          {height, outer.to_stride, outer.from_stride});
-    } else if (is_plain()) {
-      for (int64_t row = 0; row < height; ++row) convert_(to + row * to_pitch, from + row * from_pitch, width);
-    } else {
-      for (int64_t row = 0; row < height; ++row)
-        convert_strided_row(to + row * to_pitch, from + row * from_pitch, width);
-    }
-  }
-
-  void convert_strided_row(std::byte* to, const std::byte* from, int64_t count) const {
-    const int64_t to_stride = plan_.axes[0].to_stride;
-    const int64_t from_stride = plan_.axes[0].from_stride;
+  void convert_row(std::byte* to, const std::byte* from, CopyAxis row) const {
+    const auto [count, to_stride, from_stride] = row;
     constexpr CopyAxis kOneRow{1, 0, 0};
     alignas(64) Stage gathered;
     alignas(64) Stage converted;
-    if (from_stride != 1) row_mover(from_size_)(gathered.data(), from, {count, 1, from_stride}, kOneRow);
+    if (from_stride != 1) row_mover(from_size_)(gathered.data(), from, {{count, 1, from_stride}, kOneRow});
     convert_(to_stride == 1 ? to : converted.data(), from_stride == 1 ? from : gathered.data(), count);
-    if (to_stride != 1) row_mover(to_size_)(to, converted.data(), {count, to_stride, 1}, kOneRow);
+    if (to_stride != 1) row_mover(to_size_)(to, converted.data(), {{count, to_stride, 1}, kOneRow});
   }
 
   CopyPlan plan_;
   int64_t to_size_;
   int64_t from_size_;
-  ConvertRow convert_;
   bool transposes_ = false;
-  int64_t tile_width_;
-  int64_t tile_height_;
-  std::array<int64_t, 8> steps_{};  // along each axis; tiles along the first two
+  bool by_columns_ = false;
+  MoveTile move_ = nullptr;
+  ConvertRow convert_ = nullptr;  // null if `move_` does it all
+  std::array<int64_t, 8> tile_;   // its size along each axis
+  std::array<int64_t, 8> steps_;  // the tiles along each axis
 };
 
 }  // namespace

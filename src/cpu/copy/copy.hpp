@@ -15,13 +15,29 @@ using ConvertRow = void (*)(void* to, const void* from, int64_t count);
 /// The kernel that converts `count` adjacent elements, or copies them if the dtypes are equal.
 ConvertRow row_converter(DType to, DType from);
 
-/// The kernel that sets to[i * to_pitch + j] = from[j * from_pitch + i], for i < rows and j < columns.
-using Transpose = void (*)(void* to, int64_t to_pitch, const void* from, int64_t from_pitch, int64_t rows,
-                           int64_t columns);
-Transpose transposer(int64_t element_size);
+/// A few rows in each of a few planes, at any strides.
+struct CopyTile {
+  CopyAxis inner;
+  CopyAxis outer;
+  CopyAxis planes = {1, 0, 0};
+};
+using MoveTile = void (*)(void* to, const void* from, const CopyTile& tile);
 
-/// The kernel that copies `outer.size` rows of `inner.size` elements, at any strides.
-using MoveRows = void (*)(void* to, const void* from, CopyAxis inner, CopyAxis outer);
-MoveRows row_mover(int64_t element_size);
+/// The kernel that copies a tile, row by row.
+MoveTile row_mover(int64_t element_size);
+
+/// The kernel for a tile whose inner axis is dense in the destination, and whose outer axis is dense in the source.
+MoveTile transposer(int64_t element_size);
+
+/// The tile that sets to[i * to_pitch + j] = from[j * from_pitch + i], for i < rows and j < columns.
+constexpr CopyTile transposing(int64_t to_pitch, int64_t from_pitch, int64_t rows, int64_t columns) {
+  return {{columns, 1, from_pitch}, {rows, to_pitch, 1}};
+}
+
+/// Whether a transpose should read this many source rows side by side, or only a few at a time. Rows at a round pitch
+/// compete for the same cache sets, and the prefetcher follows only a few distant ones.
+constexpr bool can_read_side_by_side(int64_t rows, int64_t pitch_bytes) {
+  return rows <= 8 || (pitch_bytes % 256 != 0 && (rows <= 32 || pitch_bytes <= 16 << 10));
+}
 
 }  // namespace tenon::cpu

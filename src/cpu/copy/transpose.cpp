@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include "cpu/copy/copy.hpp"
@@ -20,12 +21,6 @@ namespace {
 /// The lanes of a 128-bit block.
 template <class T>
 constexpr int kSide = 16 / sizeof(T);
-
-/// Calls body(i) for steps that cover [0, count), where count >= step; the last one overlaps the one before.
-template <class Body>
-HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
-  for (int64_t i = 0; i < count; i += step) body(std::min(i, count - step));
-}
 
 template <class T, int kCount, class D>
 HWY_INLINE void load_interleaved(D d, const T* from, hn::Vec<D> (&v)[kCount]) {
@@ -94,19 +89,23 @@ void move_dense_rows(D d, T* to, const T* from, int64_t count, CopyAxis outer) {
   }
 }
 
+/// Calls body(to, from) at the start of each plane.
+template <class T, class Body>
+HWY_INLINE void for_each_plane(void* to, const void* from, CopyAxis planes, const Body& body) {
+  for (int64_t i = 0; i < planes.size; ++i) {
+    body(static_cast<T*>(to) + i * planes.to_stride, static_cast<const T*>(from) + i * planes.from_stride);
+  }
+}
+
 template <class T>
-HWY_NOINLINE void move_rows(void* target, const void* source, CopyAxis inner, CopyAxis outer) {
+HWY_NOINLINE void move_rows(T* target, const T* source, CopyAxis inner, CopyAxis outer) {
   const hn::ScalableTag<T> d;
   const auto [count, to_stride, from_stride] = inner;
-  if (to_stride == 1 && (from_stride == 0 || from_stride == 1)) {
-    return (from_stride == 0 ? move_dense_rows<true, hn::ScalableTag<T>, T>
-                             : move_dense_rows<false, hn::ScalableTag<T>, T>)(d, static_cast<T*>(target),
-                                                                              static_cast<const T*>(source), count,
-                                                                              outer);
-  }
+  if (to_stride == 1 && from_stride == 0) return move_dense_rows<true>(d, target, source, count, outer);
+  if (to_stride == 1 && from_stride == 1) return move_dense_rows<false>(d, target, source, count, outer);
   for (int64_t row = 0; row < outer.size; ++row) {
-    T* to = static_cast<T*>(target) + row * outer.to_stride;
-    const T* from = static_cast<const T*>(source) + row * outer.from_stride;
+    T* to = target + row * outer.to_stride;
+    const T* from = source + row * outer.from_stride;
     if (to_stride == 1 && try_deinterleave(to, 0, from, from_stride, 1, count)) continue;
     if constexpr (sizeof(T) > 1) {
       if (to_stride == 1 && from_stride == -1 && count >= kLanes<T>) {
@@ -119,6 +118,12 @@ HWY_NOINLINE void move_rows(void* target, const void* source, CopyAxis inner, Co
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, sizeof(T));
   }
+}
+
+template <class T>
+void move_tile(void* target, const void* source, const CopyTile& tile) {
+  for_each_plane<T>(target, source, tile.planes,
+                    [&](T* to, const T* from) HWY_ATTR { move_rows(to, from, tile.inner, tile.outer); });
 }
 
 /// Transposes each 128-bit block's square of lanes.
@@ -138,19 +143,18 @@ HWY_INLINE void transpose_blocks(D d, hn::Vec<D>* v) {
   }
 }
 
-/// Transposes up to as many rows as a block has lanes, by one vector of columns. The loads put each block in its
-/// place, so no shuffle crosses blocks.
-template <class D, class T>
-HWY_INLINE void transpose_tile(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch,
-                               int64_t rows = kSide<T>) {
+/// Transposes as many rows as a block has lanes, by one vector of columns, and stores those from kFirst to kEnd or
+/// `end`. The loads put each block in its place, so no shuffle crosses blocks. Half the rows take half the shuffles.
+template <int kFirst, int kEnd, class D, class T>
+HWY_INLINE void transpose_square(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t end = kEnd) {
   hn::Vec<D> v[kSide<T>];
   TENON_UNROLL
   for (int j = 0; j < kSide<T>; ++j)
     v[j] = load_blocks(d, [&](int block) { return from + (block * kSide<T> + j) * from_pitch; });
   transpose_blocks(d, v);
   TENON_UNROLL
-  for (int i = 0; i < kSide<T>; ++i) {
-    if (i < rows) hn::StoreU(v[i], d, to + i * to_pitch);
+  for (int i = kFirst; i < kEnd; ++i) {
+    if (i < end) hn::StoreU(v[i], d, to + i * to_pitch);
   }
 }
 
@@ -160,10 +164,32 @@ template <class T>
 int64_t transpose_few_rows(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
   const int64_t safe = from_pitch == rows ? columns - (kSide<T> - 1) / rows : 0;
   if (safe < kLanes<T>) return 0;
-  cover(safe, kLanes<T>, [&](int64_t j) HWY_ATTR {
-    transpose_tile(hn::ScalableTag<T>(), to + j, to_pitch, from + j * from_pitch, from_pitch, rows);
-  });
+  const auto up_to = [&](auto most) TENON_INLINE_LAMBDA {
+    cover(safe, kLanes<T>, [&](int64_t j) TENON_INLINE_LAMBDA {
+      transpose_square<0, most>(hn::ScalableTag<T>(), to + j, to_pitch, from + j * from_pitch, from_pitch, rows);
+    });
+  };
+  rows <= kSide<T> / 2 ? up_to(std::integral_constant<int, kSide<T> / 2>())
+                       : up_to(std::integral_constant<int, kSide<T>>());
   return safe;
+}
+
+/// Stores block b of v[i] as row b * kSide + i, in rising order.
+template <class D, class T>
+HWY_INLINE void store_blocks_as_rows(const hn::Vec<D>* v, D d, T* to, int64_t pitch) {
+  if constexpr (hn::MaxLanes(D()) == kSide<T>) {
+    TENON_UNROLL
+    for (int i = 0; i < kSide<T>; ++i) hn::StoreU(v[i], d, to + i * pitch);
+  } else {
+    const hn::Half<D> half;
+    hn::Vec<decltype(half)> halves[kSide<T>];
+    TENON_UNROLL
+    for (int i = 0; i < kSide<T>; ++i) halves[i] = hn::LowerHalf(half, v[i]);
+    store_blocks_as_rows(halves, half, to, pitch);
+    TENON_UNROLL
+    for (int i = 0; i < kSide<T>; ++i) halves[i] = hn::UpperHalf(half, v[i]);
+    store_blocks_as_rows(halves, half, to + static_cast<int64_t>(hn::MaxLanes(half)) * pitch, pitch);
+  }
 }
 
 /// For fewer columns than a block has lanes. Each store runs on into later rows, which then overwrite it, so it leaves
@@ -179,63 +205,79 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
     TENON_UNROLL
     for (int j = 0; j < kSide<T>; ++j) v[j] = j < columns ? hn::LoadU(d, from + j * from_pitch + first) : hn::Zero(d);
     transpose_blocks(d, v);
-    HWY_ALIGN T lanes[kSide<T>][kLanes<T>];
-    TENON_UNROLL
-    for (int i = 0; i < kSide<T>; ++i) hn::Store(v[i], d, lanes[i]);
-    for (int block = 0; block < kBlocks; ++block) {
-      TENON_UNROLL
-      for (int i = 0; i < kSide<T>; ++i)
-        std::memcpy(to + (first + block * kSide<T> + i) * columns, &lanes[i][block * kSide<T>], 16);
-    }
+    store_blocks_as_rows(v, d, to + first * columns, columns);
   });
   return safe;
 }
 
-template <class D, class T>
-void transpose_tiles(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
+template <class T, class D>
+void transpose_squares(D d, void* target, const void* source, const CopyTile& tile) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  const int64_t columns = tile.inner.size;
   if constexpr (kWidth > kSide<T>) {
-    if (columns < kWidth) return transpose_tiles(hn::Half<D>(), to, to_pitch, from, from_pitch, rows, columns);
+    if (columns < kWidth) return transpose_squares<T>(hn::Half<D>(), target, source, tile);
   }
-  // A band of columns fills whole cache lines of the result, and reads few enough rows for the prefetcher to follow.
-  const int64_t band = std::min<int64_t>(columns, 64 / sizeof(T));
-  cover(columns, band, [&](int64_t first) HWY_ATTR {
-    cover(rows, kSide<T>, [&](int64_t i) HWY_ATTR {
-      cover(band, kWidth, [&](int64_t j) HWY_ATTR {
-        transpose_tile(d, to + i * to_pitch + first + j, to_pitch, from + (first + j) * from_pitch + i, from_pitch);
-      });
-    });
+  const int64_t rows = tile.outer.size;
+  const int64_t to_pitch = tile.outer.to_stride;
+  const int64_t from_pitch = tile.inner.from_stride;
+  // Else a band fills whole cache lines of the result, and no more.
+  const int64_t band =
+      can_read_side_by_side(columns, std::abs(from_pitch) * int64_t{sizeof(T)}) ? columns : 64 / sizeof(T);
+  for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) TENON_INLINE_LAMBDA {
+    for (int64_t first = 0; first < columns; first += band) {
+      const int64_t last = std::min(first + band, columns) - kWidth;
+      const auto across = [&](int64_t i, auto skipped) TENON_INLINE_LAMBDA {
+        for (int64_t next = first; next < last + kWidth; next += kWidth) {
+          const int64_t j = std::min(next, last);
+          transpose_square<skipped, kSide<T>>(d, to + i * to_pitch + j, to_pitch, from + j * from_pitch + i,
+                                              from_pitch);
+        }
+      };
+      int64_t i = 0;
+      for (; i + kSide<T> / 2 < rows; i += kSide<T>)
+        across(std::min(i, rows - kSide<T>), std::integral_constant<int, 0>());
+      if (i < rows) across(rows - kSide<T>, std::integral_constant<int, kSide<T> / 2>());
+    }
   });
 }
 
+/// For a plane with a side of up to four elements, or of less than a block.
 template <class T>
-void transpose(void* target, int64_t to_pitch, const void* source, int64_t from_pitch, int64_t rows, int64_t columns) {
-  auto* to = static_cast<T*>(target);
-  const auto* from = static_cast<const T*>(source);
+void transpose_narrow(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows, int64_t columns) {
   if (try_deinterleave(to, to_pitch, from, from_pitch, rows, columns)) return;
   if (rows >= kLanes<T> && columns >= 2 && columns <= 4 && to_pitch == columns) {
     constexpr std::array kKernels = {interleave<T, 2>, interleave<T, 3>, interleave<T, 4>};
     kKernels[static_cast<size_t>(columns - 2)](to, from, from_pitch, rows);
-  } else if (rows >= kSide<T> && columns >= kSide<T>) {
-    transpose_tiles(hn::ScalableTag<T>(), to, to_pitch, from, from_pitch, rows, columns);
   } else if (rows < columns) {
     const int64_t done = transpose_few_rows(to, to_pitch, from, from_pitch, rows, columns);
     if (done < columns)
-      move_rows<T>(to + done, from + done * from_pitch, {columns - done, 1, from_pitch}, {rows, to_pitch, 1});
+      move_rows(to + done, from + done * from_pitch, {columns - done, 1, from_pitch}, {rows, to_pitch, 1});
   } else {
     const int64_t done = transpose_few_columns(to, to_pitch, from, from_pitch, rows, columns);
-    if (done < rows)
-      move_rows<T>(to + done * to_pitch, from + done, {rows - done, to_pitch, 1}, {columns, 1, from_pitch});
+    if (done < rows) move_rows(to + done * to_pitch, from + done, {rows - done, to_pitch, 1}, {columns, 1, from_pitch});
   }
+}
+
+template <class T>
+void transpose(void* target, const void* source, const CopyTile& tile) {
+  const auto [shorter, longer] = std::minmax(tile.inner.size, tile.outer.size);
+  const int64_t shorter_pitch = shorter == tile.inner.size ? tile.outer.to_stride : tile.inner.from_stride;
+  const bool few_channels = shorter <= 4 && shorter_pitch == shorter && longer >= 4 * kLanes<T>;
+  if (shorter >= kSide<T> && !few_channels) {
+    return transpose_squares<T>(hn::ScalableTag<T>(), target, source, tile);
+  }
+  for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
+    transpose_narrow(to, tile.outer.to_stride, from, tile.inner.from_stride, tile.outer.size, tile.inner.size);
+  });
 }
 
 }  // namespace
 
 // By the logarithm of the element size.
-constexpr std::array<Transpose, 4> kTransposers = {transpose<std::uint8_t>, transpose<std::uint16_t>,
-                                                   transpose<std::uint32_t>, transpose<std::uint64_t>};
-constexpr std::array<MoveRows, 4> kMovers = {move_rows<std::uint8_t>, move_rows<std::uint16_t>,
-                                             move_rows<std::uint32_t>, move_rows<std::uint64_t>};
+constexpr std::array<MoveTile, 4> kTransposers = {transpose<std::uint8_t>, transpose<std::uint16_t>,
+                                                  transpose<std::uint32_t>, transpose<std::uint64_t>};
+constexpr std::array<MoveTile, 4> kMovers = {move_tile<std::uint8_t>, move_tile<std::uint16_t>,
+                                             move_tile<std::uint32_t>, move_tile<std::uint64_t>};
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -250,8 +292,8 @@ size_t size_index(int64_t element_size) {
 
 }  // namespace
 
-Transpose transposer(int64_t element_size) { return (*TENON_DISPATCH(kTransposers))[size_index(element_size)]; }
-MoveRows row_mover(int64_t element_size) { return (*TENON_DISPATCH(kMovers))[size_index(element_size)]; }
+MoveTile transposer(int64_t element_size) { return (*TENON_DISPATCH(kTransposers))[size_index(element_size)]; }
+MoveTile row_mover(int64_t element_size) { return (*TENON_DISPATCH(kMovers))[size_index(element_size)]; }
 
 }  // namespace tenon::cpu
 #endif

@@ -48,14 +48,14 @@ void gather_rows(const EmbeddingPlan plan, Range positions) {
   constexpr int64_t kLongestPrefetch = 512;  // the hardware follows a longer row by itself
   const int64_t size = element_size(plan.table.dtype);
   const int64_t bytes = plan.table.width * size;
-  const MoveRows move = plan.table.column_stride == 1 ? nullptr : row_mover(size);
+  const MoveTile move = plan.table.column_stride == 1 ? nullptr : row_mover(size);
   const auto row = [&](int64_t i) {
     return static_cast<const std::uint8_t*>(plan.table.data) + plan.indices[i] * (plan.table.row_stride * size);
   };
   for (int64_t i = positions.begin; i < positions.end; ++i) {
     auto* to = static_cast<std::uint8_t*>(plan.out.data) + i * plan.out.row_stride * size;
     if (move != nullptr) {
-      move(to, row(i), {plan.table.width, 1, plan.table.column_stride}, {1, 0, 0});
+      move(to, row(i), {{plan.table.width, 1, plan.table.column_stride}, {1, 0, 0}});
       continue;
     }
     if (i + kRowsAhead < positions.end) prefetch_bytes(row(i + kRowsAhead), std::min(bytes, kLongestPrefetch));

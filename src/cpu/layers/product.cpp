@@ -16,6 +16,7 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kStripWidth = 2 * kLanes<float>;
+static_assert(kStripWidth <= kWidestStrip);
 constexpr int64_t kStripBytes = kStripWidth * sizeof(float);  // for each unit of depth
 constexpr int64_t kCacheLine = 64;
 // A panel of strips stays in the first-level cache while the rows pass it.
@@ -115,7 +116,7 @@ HWY_NOINLINE void multiply_rows(Cursor& at, int64_t vectors) {
 void multiply(const Product& product) {
   static constexpr std::array kByRows = {&multiply_rows<1>, &multiply_rows<2>, &multiply_rows<3>,
                                          &multiply_rows<4>, &multiply_rows<5>, &multiply_rows<6>};
-  if (product.row_count == 0) return;
+  if (product.row_count == 0 || product.strips.begin == product.strips.end) return;
   const Affine& affine = *product.affine;
   // Tiles of nearly equal height: 7 rows are 4 and 3, never 6 and a slow 1.
   const int64_t tiles = ceil_div(product.row_count, kTileRows);

@@ -28,6 +28,8 @@ struct Product {
 /// Reading the weights from the outer caches takes about as long as multiplying this many rows by them.
 inline constexpr double kRowsPerRead = 2.5;
 
+inline constexpr int64_t kWidestStrip = 32;
+
 struct ProductKernel {
   int64_t lanes;
   void (*multiply)(const Product& product);

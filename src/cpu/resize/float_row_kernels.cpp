@@ -59,18 +59,6 @@ struct Shuffle {
   }
 };
 
-/// Lane j of each block becomes the total of that block of v[j].
-template <class D, int kSide>
-HWY_INLINE hn::Vec<D> block_totals(D d, hn::Vec<D> (&v)[kSide]) {
-  TENON_UNROLL
-  for (int half = kSide / 2; half > 0; half /= 2) {
-    TENON_UNROLL
-    for (int j = 0; j < half; ++j)
-      v[j] = hn::Add(hn::InterleaveLower(d, v[j], v[j + half]), hn::InterleaveUpper(d, v[j], v[j + half]));
-  }
-  return v[0];
-}
-
 template <class T, int kSteps>
 struct Dots : RowTypes<T, T> {
   template <int kRows>

@@ -49,7 +49,7 @@ void RowSink::finish(const Patch& patch, std::byte* scratch) const {
 void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const {
   const int64_t area = patch.rows * patch.columns;
   if (channels_ > 1) {
-    transposer(element_size(dtype))(spare, area, pixels, channels_, channels_, area);
+    transposer(element_size(dtype))(spare, pixels, transposing(area, channels_, channels_, area));
     std::swap(pixels, spare);
   }
   const DType work = normalizing_dtype(dtype, job_.to_dtype);

@@ -25,7 +25,7 @@ TEST(Linear, MatchesPlainLoopsForEveryTile) {
 TEST(Linear, MatchesPlainLoopsForFewOutputsAtEveryDepth) {
   Random random(4);
   for (int64_t features = 1; features <= 130; ++features) {
-    const int64_t outputs = 1 + features % 3;
+    const int64_t outputs = 1 + features % 23;
     const Tensor weight = random_tensor(random, {outputs, features});
     const Tensor bias = random_tensor(random, outputs);
     const Tensor input = random_tensor(random, {draw(random, 1, 19), features});
