@@ -4,6 +4,8 @@ tenon_require(benchmark TARGETS benchmark::benchmark_main FETCH google/benchmark
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 add_executable(tenon_bench ${sources})
 tenon_compile_options(tenon_bench)
+# Two loops of the same few instructions can differ by a quarter with their places in a cache line.
+target_compile_options(tenon_bench PRIVATE -falign-functions=64)
 target_link_libraries(tenon_bench PRIVATE tenon::tenon benchmark::benchmark_main)
 
 # What the Python in peers/ loads.

@@ -1,35 +1,23 @@
 #include <benchmark/benchmark.h>
 
-#include <random>
 #include <vector>
 
+#include "noise.hpp"
 #include "tenon/ops/embedding.hpp"
 
 namespace tenon {
 namespace {
 
-Tensor random_table(const Dims& sizes) {
-  Tensor table = Tensor::empty(sizes);
-  std::mt19937 random(1);
-  std::uniform_real_distribution<float> uniform(-1, 1);
-  for (float& value : table.span<float>()) value = uniform(random);
-  return table;
-}
-
 std::vector<Tensor> index_sets(std::int64_t count, const Dims& sizes, std::int64_t rows) {
-  std::mt19937 random(2);
-  std::uniform_int_distribution<std::int64_t> any_row(0, rows - 1);
   std::vector<Tensor> sets;
-  while (std::ssize(sets) < count) {
-    const Tensor& indices = sets.emplace_back(Tensor::empty(sizes, DType::kInt64));
-    for (std::int64_t& index : indices.span<std::int64_t>()) index = any_row(random);
-  }
+  for (unsigned seed = 1; seed <= count; ++seed)
+    sets.push_back(noise(sizes, 0, static_cast<double>(rows), DType::kInt64, seed));
   return sets;
 }
 
 /// Calls take turns with the sets of indices: the rows of one set stay in cache, those of many do not.
 void bags(benchmark::State& state, const Dims& table_sizes, const Dims& index_sizes, EmbeddingBagMode mode) {
-  const Tensor table = random_table(table_sizes);
+  const Tensor table = noise(table_sizes);
   const std::vector<Tensor> sets = index_sets(state.range(0), index_sizes, table.size(0));
   std::size_t call = 0;
   for ([[maybe_unused]] auto iteration : state) {
@@ -40,7 +28,7 @@ void bags(benchmark::State& state, const Dims& table_sizes, const Dims& index_si
 
 void bags_backward(benchmark::State& state, const Dims& table_sizes, const Dims& index_sizes, EmbeddingBagMode mode) {
   const Tensor indices = index_sets(1, index_sizes, table_sizes[0])[0];
-  const auto forward = embedding_bag(random_table(table_sizes), indices, {}, mode);
+  const auto forward = embedding_bag(noise(table_sizes), indices, {}, mode);
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(embedding_bag_backward(forward.get0(), forward, indices, table_sizes[0], mode));
   }

@@ -1,7 +1,6 @@
 #include <benchmark/benchmark.h>
 
-#include <random>
-
+#include "noise.hpp"
 #include "tenon/ops/fake_quant.hpp"
 
 namespace tenon {
@@ -9,13 +8,7 @@ namespace {
 
 struct Inputs {
   explicit Inputs(const Dims& sizes)
-      : values(Tensor::empty(sizes)),
-        min(Tensor::of({-1.0F}).expand(values.size(-1)).clone()),
-        max(Tensor::of({2.0F}).expand(values.size(-1)).clone()) {
-    std::mt19937 random(1);
-    std::normal_distribution<float> normal;
-    for (float& value : values.span<float>()) value = normal(random);
-  }
+      : values(noise(sizes, -3, 3)), min(noise(values.size(-1), -2, -1)), max(noise(values.size(-1), 1, 2)) {}
 
   Tensor values;
   Tensor min;

@@ -1,10 +1,10 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <random>
 #include <string>
 #include <vector>
 
+#include "noise.hpp"
 #include "tenon/ops/linear.hpp"
 #include "tenon/ops/recurrent.hpp"
 
@@ -12,14 +12,6 @@ namespace tenon {
 namespace {
 
 using std::int64_t;
-
-Tensor noise(const Dims& sizes) {
-  std::minstd_rand random(static_cast<unsigned>(sizes[0]));
-  std::uniform_real_distribution<float> small(-0.1F, 0.1F);
-  Tensor tensor = Tensor::empty(sizes);
-  std::ranges::generate(tensor.span<float>(), [&] { return small(random); });
-  return tensor;
-}
 
 struct Model {
   int64_t input;
@@ -32,8 +24,9 @@ struct Model {
     for (int index = 0; index < layers * directions; ++index) {
       const std::string suffix =
           "_l" + std::to_string(index / directions) + (index % directions == 0 ? "" : "_reverse");
-      result["weight_ih" + suffix] = noise({gates * hidden, index < directions ? input : directions * hidden});
-      result["weight_hh" + suffix] = noise({gates * hidden, hidden});
+      result["weight_ih" + suffix] =
+          noise({gates * hidden, index < directions ? input : directions * hidden}, -0.1, 0.1);
+      result["weight_hh" + suffix] = noise({gates * hidden, hidden}, -0.1, 0.1);
     }
     return result;
   }

@@ -15,6 +15,14 @@ inline void check_defined(std::string_view function, std::string_view name, cons
   if (!tensor.defined()) fail(function, "{} is an undefined tensor", name);
 }
 
+/// A cast can put any number in an enum.
+template <NamedEnum Enum>
+void check_enum(std::string_view function, std::string_view name, Enum constant) {
+  if (static_cast<size_t>(value(constant)) >= values<Enum>().size()) {
+    fail(function, "{} is {}, which is no {}", name, value(constant), EnumNames<Enum>::kType);
+  }
+}
+
 /// Defined, and of one of these dtypes.
 void check_dtype(std::string_view function, std::string_view name, const Tensor& tensor,
                  std::initializer_list<DType> allowed);

@@ -11,8 +11,10 @@ namespace tenon {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// Below this, waking a thread and moving the data to its cache costs more than the thread saves.
+// Below this, handing the work to a thread and moving the data to its cache costs more than the thread saves.
 constexpr double kShortestTaskNanoseconds = 8'000;
+// A shorter job is done before a sleeping thread would help. Only a second one soon after it wakes the pool.
+constexpr double kWorthWakingNanoseconds = 100'000;
 
 constinit std::atomic<int> chosen_threads = 0;
 constinit thread_local const ExecutorGuard* executor = nullptr;
@@ -53,6 +55,8 @@ ExecutorGuard::~ExecutorGuard() { executor = previous_; }
 int task_count(int64_t pieces, double nanoseconds) {
   if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return 1;
   const int threads = executor != nullptr ? executor->workers() : get_num_threads();
+  if (threads == 1) return 1;
+  if (executor == nullptr && !pool::note_demand() && nanoseconds < kWorthWakingNanoseconds) return 1;
   return static_cast<int>(std::min<double>(
       {static_cast<double>(threads), static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds}));
 }

@@ -18,6 +18,9 @@ constinit std::atomic<int> known_cores = 0;
 
 using Clock = Backoff::Clock;
 
+constexpr std::chrono::milliseconds kSurelyAwake{2};
+constinit std::atomic<Clock::time_point> last_demand = Clock::time_point();
+
 // Whoever sets `busy` owns the others.
 constinit std::atomic<bool> busy = false;
 constinit Backoff backoff;  // pthreadpool waits for every worker, even one that found no task
@@ -59,6 +62,11 @@ int cores() {
   return count;
 }
 
+bool note_demand() {
+  const Clock::time_point now = Clock::now();
+  return now - last_demand.exchange(now, std::memory_order_relaxed) < kSurelyAwake;
+}
+
 bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context) {
   // The pool's threads spin while they wait, so more of them than cores would only take turns at spinning.
   const auto size = static_cast<size_t>(std::min(threads, cores()));
@@ -86,7 +94,9 @@ bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context)
       shared.finished.store(Clock::now(), std::memory_order_release);
   };
   pthreadpool_parallelize_1d(workers, run_one, &job, static_cast<size_t>(tasks), 0);
-  backoff.note_join(job.finished.load(std::memory_order_acquire));
+  const Clock::time_point finished = job.finished.load(std::memory_order_acquire);
+  last_demand.store(finished, std::memory_order_relaxed);
+  backoff.note_join(finished);
 
   busy.store(false, std::memory_order_release);
   return true;

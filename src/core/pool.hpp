@@ -8,6 +8,9 @@ namespace tenon::pool {
 /// The cores that this process may use.
 int cores();
 
+/// Notes that a job could use the pool, and says whether another just did or could. If not, its threads may be asleep.
+bool note_demand();
+
 /// Calls task(context, 0) to task(context, tasks - 1) on up to `threads` threads, and waits. It does nothing and
 /// returns false if the pool is busy, has lately been short of cores, or has no thread to add to the caller's.
 bool try_run(int threads, int tasks, void (*task)(void* context, size_t index), void* context);

@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "core/parallel.hpp"
+#include "core/scratch.hpp"
 #include "cpu/fake_quant.hpp"
-#include "cpu/workspace.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/fake_quant.cpp"
@@ -245,19 +245,20 @@ void gate_and_sum(const FakeQuantGradientPlan& plan, const Table& table) {
   const int64_t rows = ceil_div(plan.count, table.period);
   const int64_t most_parts = std::clamp<int64_t>(std::min(plan.count / kSmallestPart, rows / kFewestRows), 1, 64);
   const auto parts = static_cast<int>(std::bit_floor(static_cast<size_t>(most_parts)));
-  Workspace<double> sums(2 * table.pitch * parts);
+  const Scratch memory(2 * table.pitch * int64_t{sizeof(double)}, parts);
+  auto* sums = memory.get<double>();
   const int tasks = tasks_for(parts, 2 * plan.count);
   const auto run_parts = [&](int task) {
     const Range mine = share(parts, tasks, task);
     for (int64_t part = mine.begin; part < mine.end; ++part) {
-      const Gate<true, kMasks> gate{table, plan.out, plan.gradients, plan.inputs, sums.get() + 2 * part * table.pitch};
+      const Gate<true, kMasks> gate{table, plan.out, plan.gradients, plan.inputs, sums + 2 * part * table.pitch};
       std::fill_n(gate.sums, 2 * table.pitch, 0.0);
       sweep(gate, share(rows, parts, static_cast<int>(part)), plan.count);
     }
   };
   parallel_for(tasks, run_parts, Subnormals::kFlush);
-  total(plan.min_out, sums.get(), parts, table, plan.ranges.channels);
-  total(plan.max_out, sums.get() + table.pitch, parts, table, plan.ranges.channels);
+  total(plan.min_out, sums, parts, table, plan.ranges.channels);
+  total(plan.max_out, sums + table.pitch, parts, table, plan.ranges.channels);
 }
 
 void run(const FakeQuantGradientPlan& plan, const Table& table) {
@@ -269,8 +270,8 @@ template <class Plan>
 std::optional<int64_t> nudge_and_run(const Plan& plan) {
   if (plan.ranges.channels == 0) return std::nullopt;
   Table table{choose_period(plan.ranges.channels, plan.count)};
-  Workspace<float> memory(Table::kFields * table.pitch);
-  table.data = memory.get();
+  const Scratch memory(Table::kFields * table.pitch * int64_t{sizeof(float)});
+  table.data = memory.get<float>();
   const FloatMode mode(Subnormals::kFlush);
   const std::optional<int64_t> unusable = fill(table, plan.ranges);
   if (!unusable) run(plan, table);

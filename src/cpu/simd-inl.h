@@ -41,6 +41,16 @@ HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
   for (int64_t i = 0; i < count; i += step) body(std::min(i, count - step));
 }
 
+/// Has `v` computed by this point. GCC would otherwise reorder a chain of integer sums until it spills registers.
+template <class V>
+HWY_INLINE void settle(V& v) {
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(v.raw));
+#else
+  asm volatile("" : "+w"(v.raw));
+#endif
+}
+
 /// Copies less than a whole vector, without a call.
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   auto* target = static_cast<char*>(to);

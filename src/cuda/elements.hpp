@@ -40,28 +40,9 @@ void visit_word(int64_t bytes, const Visitor& visitor) {
   return bytes == 8 ? visitor(Pack<std::uint32_t, 2>{}) : visitor(Pack<std::uint32_t, 4>{});
 }
 
-/// visit_dtype for a kernel, where the dtype is known to be valid. All threads of a launch take the same branch.
-template <class Visitor>
-TENON_DEVICE auto visit_on_device(DType dtype, const Visitor& visitor) {
-  // clang-format off
-  switch (dtype) {
-    case DType::kFloat32: return visitor(float{});
-    case DType::kFloat64: return visitor(double{});
-    case DType::kFloat16: return visitor(Float16{});
-    case DType::kBFloat16: return visitor(BFloat16{});
-    case DType::kUInt8: return visitor(std::uint8_t{});
-    case DType::kInt8: return visitor(std::int8_t{});
-    case DType::kInt16: return visitor(std::int16_t{});
-    case DType::kInt32: return visitor(std::int32_t{});
-    case DType::kInt64: return visitor(std::int64_t{});
-    default: return visitor(bool{});
-  }
-  // clang-format on
-}
-
 template <class To>
 TENON_DEVICE To load_as(DType dtype, const void* data, int64_t offset) {
-  return visit_on_device(dtype, [&](auto zero) {
+  return detail::visit_valid_dtype(dtype, [&](auto zero) {
     if constexpr (std::is_same_v<decltype(zero), bool>) {
       return convert<To>(static_cast<const std::uint8_t*>(data)[offset] != 0);  // foreign memory may hold any byte
     } else {
@@ -72,8 +53,8 @@ TENON_DEVICE To load_as(DType dtype, const void* data, int64_t offset) {
 
 template <class From>
 TENON_DEVICE void store_as(DType dtype, void* data, int64_t offset, From value) {
-  visit_on_device(dtype,
-                  [&](auto zero) { static_cast<decltype(zero)*>(data)[offset] = convert<decltype(zero)>(value); });
+  detail::visit_valid_dtype(
+      dtype, [&](auto zero) { static_cast<decltype(zero)*>(data)[offset] = convert<decltype(zero)>(value); });
 }
 
 }  // namespace tenon::cuda

@@ -178,8 +178,8 @@ struct Resize {
                           depth.windows[inside.z].first * strides.depth + height.windows[inside.y].first * strides.row +
                           width.windows[inside.x].first * strides.column;
     if (!target.normalizes) {
-      return visit_on_device(source.dtype,
-                             [&](auto zero) { move<Pack<std::uint8_t, sizeof(zero)>>(source, first, pixel); });
+      return detail::visit_valid_dtype(
+          source.dtype, [&](auto zero) { move<Pack<std::uint8_t, sizeof(zero)>>(source, first, pixel); });
     }
     using Sum = std::conditional_t<kDoubles, double, float>;
     Lanes<Sum> values{};

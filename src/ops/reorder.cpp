@@ -8,7 +8,8 @@ namespace {
 /// A view of `input` whose elements, read in row-major order, are the result's.
 Tensor in_result_order(std::string_view function, const Tensor& input, UffInputOrder from, UffInputOrder to) {
   common_device(function, {{"input", input}});
-  for (const UffInputOrder order : {from, to}) intern<UffInputOrder>(value(order));
+  check_enum(function, "from", from);
+  check_enum(function, "to", to);
   if (const int64_t rank = from == UffInputOrder::kNC ? 2 : 4; input.dim() != rank) {
     fail(function, "order {} needs a {}-D input, got sizes {}{}", from, rank, input.sizes(),
          input.dim() + 1 == rank ? "; add a batch axis with unsqueeze(0)" : "");
@@ -36,6 +37,7 @@ Tensor reorder(const Tensor& input, UffInputOrder from, UffInputOrder to) {
 void reorder_out(const Tensor& out, const Tensor& input, UffInputOrder from, UffInputOrder to) {
   const Tensor view = in_result_order("reorder_out", input, from, to);
   check_out("reorder_out", out, result_sizes(view, to), input.dtype(), input.device());
+  if (out.dim() == view.dim()) return out.copy_(view);
   out.reshape(view.sizes()).copy_(view);  // splitting an axis always gives a view
 }
 

@@ -20,11 +20,12 @@ struct EnumNames<DType> {
                                                               "kInt8",    "kInt16",   "kInt32",   "kInt64",    "kBool"};
 };
 
-/// In bytes.
-constexpr std::int64_t element_size(DType dtype) {
-  constexpr std::array<std::int8_t, 10> kSizes = {4, 8, 2, 2, 1, 1, 2, 4, 8, 1};
-  return kSizes[ordinal(dtype)];
+namespace detail {
+inline constexpr std::array<std::int8_t, 10> kElementSizes = {4, 8, 2, 2, 1, 1, 2, 4, 8, 1};
 }
+
+/// In bytes.
+constexpr std::int64_t element_size(DType dtype) { return detail::kElementSizes[ordinal(dtype)]; }
 
 constexpr bool is_floating_point(DType dtype) noexcept { return dtype <= DType::kBFloat16; }
 
@@ -54,11 +55,13 @@ constexpr DType dtype_of() noexcept {
   }
 }
 
-/// Calls `visitor` with a zero of the dtype's element type.
+namespace detail {
+
+// Apart from the check, as a GPU's kernel cannot throw.
 template <class Visitor>
-constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+constexpr decltype(auto) visit_valid_dtype(DType dtype, Visitor&& visitor) {
   // clang-format off
-  switch (intern<DType>(value(dtype))) {
+  switch (dtype) {
     case DType::kFloat32: return visitor(float{});
     case DType::kFloat64: return visitor(double{});
     case DType::kFloat16: return visitor(Float16{});
@@ -71,6 +74,14 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
     default: return visitor(bool{});
   }
   // clang-format on
+}
+
+}  // namespace detail
+
+/// Calls `visitor` with a zero of the dtype's element type.
+template <class Visitor>
+constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+  return detail::visit_valid_dtype(intern<DType>(value(dtype)), visitor);
 }
 
 }  // namespace tenon

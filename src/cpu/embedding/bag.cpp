@@ -1,23 +1,37 @@
 // Checks the bags, brings them into the form that pool_rows reads, and deals them to tasks.
 #include <algorithm>
 
+#include "core/scratch.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/embedding/embedding.hpp"
 #include "cpu/embedding/pool_rows.hpp"
-#include "cpu/workspace.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-std::optional<IndexFault> find_bad_offset(const EmbeddingBagPlan plan) {
-  for (int64_t position = 0; position < plan.offsets.count; ++position) {
-    if (!plan.is_valid_offset(position)) return IndexFault{IndexFault::kOffsets, position};
-  }
-  return std::nullopt;
-}
+constexpr int64_t kIndexBytes = sizeof(int64_t);
 
-void list_starts(const EmbeddingBagPlan plan, int64_t* starts) {
-  for (int64_t bag = 0; bag <= plan.bags.count; ++bag) starts[bag] = plan.start(bag);
+/// Lists where each bag starts, and where the last one ends.
+std::optional<IndexFault> list_starts(const EmbeddingBagPlan& plan, int64_t* starts) {
+  const IndexList offsets = plan.offsets;
+  const int64_t bags = plan.bags.count;
+  if (offsets.count == 0) {
+    const int64_t length = bags > 0 ? plan.start(1) : 0;
+    for (int64_t bag = 0; bag <= bags; ++bag) starts[bag] = bag * length;
+    return std::nullopt;
+  }
+  starts[bags] = plan.bags.indices.count;
+  row_converter(DType::kInt64, offsets.wide ? DType::kInt64 : DType::kInt32)(starts, offsets.data, offsets.count);
+  std::uint64_t signs = 0;  // of each start, and of its step from the one before
+  for (int64_t bag = 1; bag <= bags; ++bag) {
+    signs |= static_cast<std::uint64_t>(starts[bag]) |
+             (static_cast<std::uint64_t>(starts[bag]) - static_cast<std::uint64_t>(starts[bag - 1]));
+  }
+  if (static_cast<int64_t>(signs) >= 0 && starts[0] == 0 && starts[bags] == plan.bags.indices.count)
+    return std::nullopt;
+  int64_t position = 0;
+  while (plan.is_valid_offset(position)) ++position;
+  return IndexFault{IndexFault::kOffsets, position};
 }
 
 /// Lists the rows other than the padding row, and where each bag starts among them. `weights` closes up in place.
@@ -42,13 +56,17 @@ void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
   auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
   auto* bag_size = static_cast<Index*>(job.plan.bag_size);
   const int64_t last_block = starts[bags.end] - kBlock;
-  for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
-    bag_size[bag] = static_cast<Index>(job.starts[bag + 1] - job.starts[bag]);
-    const int64_t end = starts[bag + 1];
+  const int64_t* kept = job.starts;
+  for (int64_t bag = bags.begin; bag < bags.end; ++bag) bag_size[bag] = static_cast<Index>(kept[bag + 1] - kept[bag]);
+  int64_t bag = bags.begin;
+  for (int64_t end = 0; bag < bags.end && (end = starts[bag + 1]) <= last_block; ++bag) {
     int64_t i = starts[bag];
-    for (; i < end && i <= last_block; i += kBlock) std::fill_n(offset2bag + i, kBlock, static_cast<Index>(bag));
-    for (; i < end; ++i) offset2bag[i] = static_cast<Index>(bag);
+    do {
+      std::fill_n(offset2bag + i, kBlock, static_cast<Index>(bag));
+    } while ((i += kBlock) < end);
   }
+  for (; bag < bags.end; ++bag)
+    std::fill(offset2bag + starts[bag], offset2bag + starts[bag + 1], static_cast<Index>(bag));
 }
 
 /// A task's share of the work, in which each bag counts as one more row.
@@ -78,36 +96,36 @@ void run(const PoolJob& job, const int64_t* starts) {
 }
 
 template <class Weight>
-void prepare_and_run(const EmbeddingBagPlan& plan) {
+void prepare_and_run(const EmbeddingBagPlan& plan, const int64_t* starts) {
   const Bags& bags = plan.bags;
   const bool has_padding = bags.padding_row != kNoPadding;
   const bool copies_rows = has_padding || !bags.indices.wide;
   const bool copies_weights = bags.sample_weights != nullptr && (has_padding || plan.table.dtype != dtype_of<Weight>());
-  Workspace<int64_t> starts((bags.count + 1) * (has_padding ? 2 : 1));
-  Workspace<int64_t> rows(copies_rows ? bags.indices.count : 0);
-  Workspace<Weight> weights(copies_weights ? bags.indices.count : 0);
+  const Scratch kept_starts(has_padding ? (bags.count + 1) * kIndexBytes : 0);
+  const Scratch rows(copies_rows ? bags.indices.count * kIndexBytes : 0);
+  const Scratch weights(copies_weights ? bags.indices.count * int64_t{sizeof(Weight)} : 0);
 
-  list_starts(plan, starts.get());
-  int64_t* kept_starts = starts.get() + (has_padding ? bags.count + 1 : 0);
-  if (copies_weights) {
+  if (weights.get() != nullptr) {
     row_converter(dtype_of<Weight>(), plan.table.dtype)(weights.get(), bags.sample_weights, bags.indices.count);
   }
   if (has_padding) {
-    drop_padding(bags, starts.get(), kept_starts, rows.get(), copies_weights ? weights.get() : nullptr);
+    drop_padding(bags, starts, kept_starts.get<int64_t>(), rows.get<int64_t>(), weights.get<Weight>());
   } else if (copies_rows) {
     row_converter(DType::kInt64, DType::kInt32)(rows.get(), bags.indices.data, bags.indices.count);
   }
-  run({plan, kept_starts, copies_rows ? rows.get() : static_cast<const int64_t*>(bags.indices.data),
+  run({plan, has_padding ? kept_starts.get<int64_t>() : starts,
+       copies_rows ? rows.get<int64_t>() : static_cast<const int64_t*>(bags.indices.data),
        copies_weights ? weights.get() : bags.sample_weights},
-      starts.get());
+      starts);
 }
 
 }  // namespace
 
 std::optional<IndexFault> embedding_bag(const EmbeddingBagPlan& plan) {
-  if (const auto fault = find_bad_offset(plan)) return fault;
+  const Scratch starts((plan.bags.count + 1) * kIndexBytes);
+  if (const auto fault = list_starts(plan, starts.get<int64_t>())) return fault;
   if (const auto fault = find_outside(IndexFault::kIndices, plan.bags.indices, plan.table.rows)) return fault;
-  (plan.table.dtype == DType::kFloat64 ? prepare_and_run<double> : prepare_and_run<float>)(plan);
+  (plan.table.dtype == DType::kFloat64 ? prepare_and_run<double> : prepare_and_run<float>)(plan, starts.get<int64_t>());
   return std::nullopt;
 }
 

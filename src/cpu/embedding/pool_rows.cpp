@@ -164,7 +164,7 @@ Kernels kernels_up_to(std::integer_sequence<int, kLess...> /*counts*/) {
 template <class T>
 constexpr int widest_panel(Fold fold) {
   if (HWY_TARGET == HWY_SSSE3) return 4;
-  if (fold == Fold::kMaxAndWinner) return 6;
+  if (fold == Fold::kMaxAndWinner) return HWY_TARGET == HWY_AVX2 ? 6 : 8;
   if (HWY_MAX_BYTES == 64 || !std::is_same_v<T, float> || fold == Fold::kMax) return 8;
   return fold == Fold::kSum ? 16 : 14;
 }

@@ -20,20 +20,21 @@ struct Shuffle {
   static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
                                  RowSet<const std::uint8_t, kRows> from, const RowSet<std::uint8_t, kRows>& to) {
     const auto* table = filter.table.as<std::uint8_t>() + first * HWY_MAX_BYTES;
-    const auto shuffle_rows = [&](auto all_the_same) TENON_INLINE_LAMBDA {
+    // Runs of `copies` rows have one source.
+    const auto shuffle_rows = [&](auto copies) TENON_INLINE_LAMBDA {
       for_each_vector<kRows>(filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
         const auto shuffle = hn::Load(Bytes(), table);
         table += HWY_MAX_BYTES;
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row)
-          results[row] = hn::TableLookupBytes(load_windows(from[all_the_same ? 0 : row], starts), shuffle);
+          results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);
       });
     };
-    if (kRows > 1 && from[0] == from[kRows - 1]) {
-      shuffle_rows(std::true_type());
-    } else {
-      shuffle_rows(std::false_type());
+    if constexpr (kRows == 4) {
+      if (from[0] == from[3]) return shuffle_rows(std::integral_constant<int, 4>());
+      if (from[0] == from[1] && from[2] == from[3]) return shuffle_rows(std::integral_constant<int, 2>());
     }
+    shuffle_rows(std::integral_constant<int, 1>());
   }
 };
 
@@ -74,7 +75,7 @@ struct Unchanged : RowTypes<std::byte, std::byte> {
 
 RowFilter::Kernel find_copy_row_kernel(RowMethod method) {
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
-  return method == RowMethod::kShuffle ? filter_rows<ShuffledRows<Shuffle>, 2> : copy_pixels<Bytes>;
+  return method == RowMethod::kShuffle ? filter_rows<ShuffledRows<Shuffle>> : copy_pixels<Bytes>;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -42,12 +42,18 @@ class Accumulator {
 
   /// Each sum gains the products of two adjacent lanes.
   HWY_INLINE void add(hn::Vec<Words> pixels, const Weights& weights) {
-    const Sums d;
     TENON_UNROLL
     for (int part = 0; part < kParts; ++part) {
+#if HWY_TARGET == HWY_AVX3_DL
+      // Highway 1.0.3 checks that the CPU has VNNI, but does not let the compiler use it.
+      asm("vpdpwssd %2, %1, %0" : "+v"(parts_[part].raw) : "v"(weights[part].raw), "v"(pixels.raw));
+#else
+      const Sums d;
       auto odd = hn::Zero(d);
       const auto even = hn::ReorderWidenMulAccumulate(d, pixels, weights[part], hn::Zero(d), odd);
       parts_[part] = hn::Add(parts_[part], hn::RearrangeToOddPlusEven(even, odd));
+      settle(parts_[part]);
+#endif
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 namespace tenon::cpu {
 namespace {
@@ -18,12 +19,12 @@ constexpr auto kInOrder = [] {
   return rows;
 }();
 
-const std::byte* end_of_source(const resize::Job& job) {
+const std::byte* end_of_source(const resize::Job& job, int64_t stacked) {
   const auto reach = [](int64_t size, int64_t stride) { return std::max<int64_t>((size - 1) * stride, 0); };
   const resize::Strides& strides = job.from_strides;
   const int64_t last = reach(job.batch, strides.batch) + reach(job.channels, strides.channel) +
                        reach(job.spec.source_size(kDepth), strides.depth) +
-                       reach(job.spec.source_size(kHeight), strides.row) +
+                       reach(job.spec.source_size(kHeight) * stacked, strides.row) +
                        reach(job.spec.source_size(kWidth), strides.column);
   return job.from + (last + 1) * element_size(job.spec.dtype);
 }
@@ -37,20 +38,19 @@ int64_t adjacent_rows(const std::int32_t* rows, int64_t count) {
 
 }  // namespace
 
-ResizePipeline::ResizePipeline(const resize::Job& job, const ResizePlan& plan, int64_t channels)
+ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, const ResizePlan& plan)
     : job_(job),
       plan_(plan),
-      channels_(channels),
-      planes_(channels == 1 ? job.channels : 1),
+      channels_(key.channels),
+      planes_(channels_ == 1 ? job.channels : 1),
       depths_(job.spec.result_size(kDepth)),
-      rows_(job.spec.result_size(kHeight)),
+      rows_(job.spec.result_size(kHeight) * key.stacked),
       from_size_(element_size(job.spec.dtype)),
       from_pitch_(job.from_strides.row * from_size_),
       to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
-      from_end_(end_of_source(job)),
-      ring_bytes_(plan.ring_rows * plan.ring_pitch),
-      stage_bytes_(plan.batch_rows * plan.stage_pitch),
-      sink_(job, plan.work_dtype, channels, plan.batch_rows * plan.widest_strip),
+      from_end_(end_of_source(job, key.stacked)),
+      ring_bytes_(round_up(plan.ring_rows * plan.ring_pitch, 64)),
+      sink_(job, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {}
 
 void ResizePipeline::run(Range pieces, std::byte* scratch) const {
@@ -65,8 +65,8 @@ void ResizePipeline::run(Range pieces, std::byte* scratch) const {
   Tile tile{};
   tile.ring = scratch;
   tile.staged = tile.ring + ring_bytes_;
-  tile.blended = tile.staged + stage_bytes_;
-  tile.sink = tile.blended + stage_bytes_;
+  tile.blended = tile.staged + plan_.stage_bytes;
+  tile.sink = tile.blended + plan_.stage_bytes;
   tile.gathered = tile.sink + sink_.scratch_bytes();
   for (int64_t left = pieces.end - pieces.begin; left > 0;) {
     const auto [row, strip, depth, plane, sample] = index;
@@ -96,11 +96,17 @@ Patch ResizePipeline::patch_at(const Tile& tile, int64_t row, int64_t rows) cons
   return {tile.patch.to + row * to_pitch_, tile.patch.channel, rows, tile.patch.columns};
 }
 
+/// Whether source rows and their staged copies can each be taken as one long row.
+bool ResizePipeline::are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const {
+  return from_pitch == length * from_size_ && to_pitch == length * element_size(plan_.work_dtype);
+}
+
 /// Brings adjacent source rows into the form that the filters read.
 void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to) const {
   const std::byte* from = tile.from + row * from_pitch_;
-  const int64_t length = tile.strip->from_count * channels_;
   if (!plan_.blends_depth) return gather(tile, {from, from_pitch_}, rows, to);
+  int64_t length = tile.strip->from_count * channels_;
+  if (plan_.gathered_depths == 0 && are_end_to_end(length, from_pitch_, to.pitch)) length *= std::exchange(rows, 1);
   const int64_t depth_pitch = job_.from_strides.depth * from_size_;
   const Window window = plan_.depth.taps.windows[static_cast<size_t>(tile.depth)];
   for (int64_t i = 0; i < rows; ++i) {
@@ -115,7 +121,8 @@ void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to)
 
 void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {
   if (plan_.convert_source != nullptr || rows == 0) {
-    const int64_t length = tile.strip->from_count * channels_;
+    int64_t length = tile.strip->from_count * channels_;
+    if (are_end_to_end(length, from.pitch, to.pitch)) length *= std::exchange(rows, 1);
     for (int64_t i = 0; i < rows; ++i) plan_.convert_source(to.data + i * to.pitch, from.at(i), length);
     return;
   }

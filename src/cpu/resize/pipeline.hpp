@@ -9,10 +9,11 @@ namespace tenon::cpu {
 
 class ResizePipeline {
  public:
-  ResizePipeline(const resize::Job& job, const ResizePlan& plan, int64_t channels);
+  /// A sample of the job is one stack of images.
+  ResizePipeline(const resize::Job& job, const ResizeKey& key, const ResizePlan& plan);
 
   int64_t scratch_bytes() const {
-    return ring_bytes_ + 2 * stage_bytes_ + sink_.scratch_bytes() + plan_.gathered_depths * plan_.stage_pitch;
+    return ring_bytes_ + 2 * plan_.stage_bytes + sink_.scratch_bytes() + plan_.gathered_depths * plan_.stage_pitch;
   }
   /// The images that are resized apart: one for each sample, plane and output depth.
   int64_t slices() const { return job_.batch * planes_ * depths_; }
@@ -36,6 +37,7 @@ class ResizePipeline {
   };
 
   Patch patch_at(const Tile& tile, int64_t row, int64_t rows) const;
+  bool are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const;
   void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
   void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
   void filter_source(const Tile& tile, const std::int32_t* sources, Band to, Range rows) const;
@@ -55,7 +57,6 @@ class ResizePipeline {
   int64_t to_pitch_;
   const std::byte* from_end_;  // no load may reach this address
   int64_t ring_bytes_;
-  int64_t stage_bytes_;
   RowSink sink_;
   int64_t patch_rows_;  // all of them, unless they pass through a buffer
 };

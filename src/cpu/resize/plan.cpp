@@ -14,6 +14,7 @@ using resize::Taps;
 
 constexpr int64_t kBatchBytes = 16 << 10;
 constexpr int64_t kStripBytes = 8 << 10;
+constexpr int64_t kShortRowBytes = 1 << 10;
 constexpr double kCyclesPerNanosecond = 3;
 
 std::vector<std::int32_t> used_inputs(const Taps& taps) {
@@ -64,6 +65,8 @@ class Planner {
 
   void run() {
     plan_.work_dtype = work_;
+    plan_.changes_nothing = copies_ && std::ranges::all_of(tables_.axes, &AxisTable::identity);
+    if (key_.stacked > 1) height_.taps = resize::repeated(height_.taps, key_.stacked);
     choose_order();
     plan_height();
     plan_depth();
@@ -95,7 +98,7 @@ class Planner {
       cycles = columns_first;
     }
     const bool columns_go_first = plan_.order == PassOrder::kColumnsFirst;
-    plan_.filters_blended = columns_go_first && !width_.identity;
+    plan_.filters_blended = columns_go_first && !width_.identity && !fits_corners();
     plan_.stages_source = !blends_in_place || (!columns_go_first && key_.spec.dtype != work_);
     if (key_.dense_rows) plan_.convert_source = row_converter(work_, key_.spec.dtype);
     const int64_t pixels = width_.taps.outputs() * height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
@@ -110,7 +113,7 @@ class Planner {
     plan_.sources_each = fixed_ ? 2 : 1;
     const bool wide = fixed_ && has_wide_weights(height_.taps);
     const FloatColumnKernels floats = float_column_kernels(uses_ring() ? work_ : key_.spec.dtype);
-    if (plan_.filters_blended && fits_corners()) plan_.blend_corners = floats.blend_corners;
+    if (plan_.order == PassOrder::kColumnsFirst && fits_corners()) plan_.blend_corners = floats.blend_corners;
     plan_.height = {fixed_ ? fixed_column_kernel(wide) : floats.blend,
                     PackedTaps(height_.taps, tables_.arithmetic, wide), height_.rounding};
   }
@@ -140,9 +143,15 @@ class Planner {
       const Strip& strip = plan_.strips.emplace_back(make_strip(begin, std::min(plan_.widest_strip, columns - begin)));
       reach = std::max({reach, strip.filter.reach, strip.from_count * pixel_bytes_});
     }
-    plan_.stage_pitch = pitch_for(reach);
-    const int64_t rows = kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes());
+    // Short rows are staged end to end, and so in one call.
+    const int64_t row_bytes = width_.taps.inputs * pixel_bytes_;
+    const bool end_to_end = plan_.stages_source && !plan_.filters_blended && plan_.strips.size() == 1 &&
+                            plan_.strips[0].from_count == width_.taps.inputs && row_bytes <= kShortRowBytes;
+    plan_.stage_pitch = end_to_end ? row_bytes : pitch_for(reach);
+    const int64_t all_rows = round_up(std::max(height_.taps.inputs, height_.taps.outputs()), kRowsTogether);
+    const int64_t rows = std::min(all_rows, kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes()));
     plan_.batch_rows = std::clamp(rows / kRowsTogether * kRowsTogether, kRowsTogether, kMaxBatchRows);
+    plan_.stage_bytes = round_up((plan_.batch_rows - 1) * plan_.stage_pitch + std::max(reach, plan_.stage_pitch), 64);
   }
 
   Strip make_strip(int64_t begin, int64_t count) const {
@@ -162,7 +171,8 @@ class Planner {
   void size_ring() {
     const int64_t filtered_pitch = pitch_for(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
-    const int64_t least = index_ring(plan_) + kRowsTogether / plan_.sources_each - 1;
+    const int64_t least =
+        std::min(index_ring(plan_) + kRowsTogether / plan_.sources_each - 1, std::ssize(plan_.source_rows));
     plan_.ring_rows = static_cast<int64_t>(
         std::bit_ceil(static_cast<size_t>(std::max(least, plan_.batch_rows / plan_.sources_each))));
   }

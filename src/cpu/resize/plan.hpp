@@ -12,6 +12,7 @@ struct ResizeKey {
   resize::Spec spec;
   int64_t channels;  // interleaved in a row; 1 for planes
   bool dense_rows;   // whether a source row's elements are adjacent
+  int64_t stacked;   // the images, each just below the last, that pass as one
 
   bool operator==(const ResizeKey&) const = default;
 };
@@ -38,8 +39,9 @@ struct ResizePlan {
   bool has_ring() const { return ring_rows > 0; }
 
   PassOrder order;
-  DType work_dtype;  // of the rows that the row filter reads, and that the last pass writes
-  bool filters_blended;
+  bool changes_nothing;
+  DType work_dtype;      // of the rows that the row filter reads, and that the last pass writes
+  bool filters_blended;  // whether blended rows wait in a buffer for the row filter
   bool blends_depth;
   bool stages_source;  // whether source rows need gathering, converting or blending before a filter can read them
 
@@ -61,6 +63,7 @@ struct ResizePlan {
 
   int64_t batch_rows;   // the most rows that a kernel gets at once
   int64_t stage_pitch;  // of a row that the row filter reads
+  int64_t stage_bytes;  // of a batch of those, with what the filter may load past it
   int64_t widest_strip = 0;
   double slice_nanoseconds;
 };

@@ -17,8 +17,6 @@ using resize::kDepth;
 using resize::kHeight;
 using resize::kWidth;
 
-bool is_single(const resize::Axis& axis) { return axis.inputs == 1 && axis.outputs == 1; }
-
 /// The channels to treat as interleaved in a row: all of them, or 1 for planes.
 int64_t interleaved_channels(const Job& job) {
   const resize::Axis& width = job.spec.axes[kWidth];
@@ -29,24 +27,47 @@ int64_t interleaved_channels(const Job& job) {
   return nearer && fits ? job.channels : 1;
 }
 
-/// The planes of a 1-D signal become the rows of one image, so that the kernels get several at once.
-void planes_to_rows(Job& job) {
-  constexpr int64_t kMostRows = 1 << 16;
+/// Makes the planes the job's samples. What were its samples become its planes, unless they follow one another.
+void planes_to_samples(Job& job) {
+  if (job.channels == 1) return;
   const auto samples_follow = [&](const resize::Strides& strides) {
     return strides.batch == job.channels * strides.channel;
   };
-  if (job.channels == 1) {
-    job.from_strides.channel = job.from_strides.batch;
-    job.to_strides.channel = job.to_strides.batch;
-  }
-  if (samples_follow(job.from_strides) && samples_follow(job.to_strides) && job.batch * job.channels <= kMostRows) {
-    job.channels *= std::exchange(job.batch, 1);
-  }
-  if (job.channels > kMostRows) return;
-  const int64_t rows = std::exchange(job.channels, 1);
-  job.spec.axes[kHeight] = {rows, rows, 0, 0, rows};
-  job.from_strides.row = job.from_strides.channel;
-  job.to_strides.row = job.to_strides.channel;
+  if (samples_follow(job.from_strides) && samples_follow(job.to_strides)) job.channels *= std::exchange(job.batch, 1);
+  std::swap(job.batch, job.channels);
+  for (resize::Strides* strides : {&job.from_strides, &job.to_strides}) std::swap(strides->batch, strides->channel);
+}
+
+/// How many samples to resize as one tall image. Short ones would spend their time starting and stopping.
+int64_t stack_samples(Job& job) {
+  constexpr int64_t kRowsInAStack = 256;
+  const int64_t from_rows = job.spec.source_size(kHeight);
+  const int64_t to_rows = job.spec.result_size(kHeight);
+  if (from_rows == 1) job.from_strides.row = job.from_strides.batch;
+  if (to_rows == 1) job.to_strides.row = job.to_strides.batch;
+  const bool adjacent = job.from_strides.batch == from_rows * job.from_strides.row &&
+                        job.to_strides.batch == to_rows * job.to_strides.row;
+  if (job.batch == 1 || !adjacent || std::max(from_rows, to_rows) > kRowsInAStack / 4) return 1;
+  return std::min(job.batch, kRowsInAStack / std::max(from_rows, to_rows));
+}
+
+void copy_unchanged(const Job& job, int64_t stacked) {
+  const auto& [from, to] = std::pair(job.from_strides, job.to_strides);
+  CopyPlan plan{job.to, job.from, job.to_dtype, job.spec.dtype};
+  plan.add({job.spec.result_size(kWidth), to.column, from.column});
+  plan.add({job.spec.result_size(kHeight) * stacked, to.row, from.row});
+  plan.add({job.spec.result_size(kDepth), to.depth, from.depth});
+  copy(plan.add({job.channels, to.channel, from.channel}).add({job.batch, to.batch, from.batch}).finish());
+}
+
+void resize_stacks(std::string_view function, const Job& job, const ResizeKey& key) {
+  const auto plan = cached_plan<ResizePlan>(function, key);
+  if (plan->changes_nothing && job.normalization == nullptr) return copy_unchanged(job, key.stacked);
+  const ResizePipeline pipeline(job, key, *plan);
+  const int64_t pieces = pipeline.pieces();
+  const int tasks = task_count(pieces, plan->slice_nanoseconds * static_cast<double>(pipeline.slices()));
+  const Scratch scratch(pipeline.scratch_bytes(), tasks);
+  parallel_for(tasks, [&](int task) { pipeline.run(share(pieces, tasks, task), scratch.get(task)); });
 }
 
 }  // namespace
@@ -54,20 +75,20 @@ void planes_to_rows(Job& job) {
 void resize(std::string_view function, const Job& given) {
   Job job = given;
   const int64_t channels = interleaved_channels(job);
-  const resize::Spec& spec = job.spec;
-  if (channels == 1 && is_single(spec.axes[kDepth]) && is_single(spec.axes[kHeight]) && job.normalization == nullptr &&
-      spec.convention == Convention::kPyTorch) {
-    planes_to_rows(job);
-  }
   const bool dense_rows = (channels == 1 || job.from_strides.channel == 1) &&
-                          (job.from_strides.column == channels || spec.source_size(kWidth) == 1);
-  const auto plan = cached_plan<ResizePlan>(function, ResizeKey{spec, channels, dense_rows});
-
-  const ResizePipeline pipeline(job, *plan, channels);
-  const int64_t pieces = pipeline.pieces();
-  const int tasks = task_count(pieces, plan->slice_nanoseconds * static_cast<double>(pipeline.slices()));
-  const Scratch scratch(pipeline.scratch_bytes(), tasks);
-  parallel_for(tasks, [&](int task) { pipeline.run(share(pieces, tasks, task), scratch.get(task)); });
+                          (job.from_strides.column == channels || job.spec.source_size(kWidth) == 1);
+  if (channels == 1 && job.normalization == nullptr) planes_to_samples(job);
+  const int64_t stacked = stack_samples(job);
+  const int64_t left_over = stacked == 1 ? 0 : job.batch % stacked;
+  job.batch /= stacked;
+  job.from_strides.batch *= stacked;
+  job.to_strides.batch *= stacked;
+  resize_stacks(function, job, {job.spec, channels, dense_rows, stacked});
+  if (left_over == 0) return;
+  job.from += job.batch * job.from_strides.batch * element_size(job.spec.dtype);
+  job.to += job.batch * job.to_strides.batch * element_size(job.to_dtype);
+  job.batch = 1;
+  resize_stacks(function, job, {job.spec, channels, dense_rows, left_over});
 }
 
 }  // namespace tenon::cpu

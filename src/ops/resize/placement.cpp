@@ -47,7 +47,7 @@ void check_combination(std::string_view function, const PreprocessOptions& optio
   if (options.pad_multiple < 0 || (options.pad_multiple > 0 && !letterbox)) {
     fail(function, "pad_multiple is {}, but must be positive, and goes with letterbox", options.pad_multiple);
   }
-  intern<CropRounding>(value(options.crop_rounding));
+  check_enum(function, "crop_rounding", options.crop_rounding);
 }
 
 Size resized_size(std::string_view function, Size image, const PreprocessOptions& options) {

@@ -67,7 +67,8 @@ void check_normalization(std::string_view function, int64_t channels, const Prep
   if (options.swap_red_blue && channels < 3) {
     fail(function, "swap_red_blue needs 3 channels or more, but the images have {}", channels);
   }
-  if (intern<DType>(value(options.dtype)) == DType::kBool) fail(function, "dtype is kBool, but must be a number's");
+  check_enum(function, "dtype", options.dtype);
+  if (options.dtype == DType::kBool) fail(function, "dtype is kBool, but must be a number's");
 }
 
 /// Checks everything, and gives the result's sizes in kNCHW order.
@@ -96,7 +97,9 @@ Dims check_batch(std::string_view function, std::span<const Tensor> images, cons
 
 Source check_first(std::string_view function, std::span<const Tensor> images, const PreprocessOptions& options) {
   if (images.empty()) fail(function, "images is an empty list, which gives the result no size");
-  if (intern<UffInputOrder>(value(options.input_order)) == UffInputOrder::kNC) {
+  check_enum(function, "input_order", options.input_order);
+  check_enum(function, "output_order", options.output_order);
+  if (options.input_order == UffInputOrder::kNC) {
     fail(function, "input_order is kNC, but an image has a height and a width");
   }
   common_device(function, {{"images", images[0]}});
@@ -104,7 +107,7 @@ Source check_first(std::string_view function, std::span<const Tensor> images, co
 }
 
 Dims in_output_order(const Dims& sizes, UffInputOrder order) {
-  if (intern<UffInputOrder>(value(order)) == UffInputOrder::kNC) return {sizes[0], sizes[1] * sizes[2] * sizes[3]};
+  if (order == UffInputOrder::kNC) return {sizes[0], sizes[1] * sizes[2] * sizes[3]};
   return order == UffInputOrder::kNHWC ? Dims(sizes[0], sizes[2], sizes[3], sizes[1]) : sizes;
 }
 

@@ -31,7 +31,8 @@ bool library_has(Convention convention, InterpolateMode mode) {
 }
 
 void check_mode(std::string_view function, InterpolateMode mode, const InterpolateOptions& options) {
-  const auto convention = intern<Convention>(value(options.convention));
+  const Convention convention = options.convention;
+  check_enum(function, "convention", convention);
   const Filter filter = kModes[mode.index()].filter;
   const bool pytorch = convention == Convention::kPyTorch;
   if (!library_has(convention, mode)) fail(function, "convention {} has no mode {}", convention, mode);

@@ -85,6 +85,18 @@ Taps transposed(const Taps& taps) {
   return result;
 }
 
+Taps repeated(const Taps& taps, int64_t count) {
+  Taps result{taps.inputs * count, {}, {}, taps.precision};
+  for (int64_t copy = 0; copy < count; ++copy) {
+    for (const auto& [first, size, weights_at] : taps.windows) {
+      result.windows.push_back(
+          {static_cast<std::int32_t>(first + copy * taps.inputs), size, weights_at + std::ssize(result.weights)});
+    }
+    result.weights.insert(result.weights.end(), taps.weights.begin(), taps.weights.end());
+  }
+  return result;
+}
+
 Taps cropped(const Taps& taps, int64_t begin, int64_t count) {
   const auto kept = std::span(taps.windows).subspan(static_cast<size_t>(begin), static_cast<size_t>(count));
   const auto weights = taps.weights.begin();

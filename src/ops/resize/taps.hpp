@@ -48,6 +48,9 @@ Taps identity_taps(int64_t size);
 /// The table of the backward pass.
 Taps transposed(const Taps& taps);
 
+/// For `count` such axes, laid end to end.
+Taps repeated(const Taps& taps, int64_t count);
+
 /// Only these outputs.
 Taps cropped(const Taps& taps, int64_t begin, int64_t count);
 

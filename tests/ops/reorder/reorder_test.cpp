@@ -78,7 +78,8 @@ TEST(Reorder, BadArgumentsAreNamed) {
   EXPECT_ERROR(reorder(input.select(0, 0), kNCHW, kNHWC), InvalidArgument,
                "needs a 4-D input, got sizes [2, 3, 4]; add a batch axis with unsqueeze(0)");
   EXPECT_ERROR(reorder(input, kNC, kNHWC), InvalidArgument, "order kNC needs a 2-D input");
-  EXPECT_ERROR(reorder(input, kNCHW, static_cast<UffInputOrder>(3)), InvalidArgument, "3 is no UffInputOrder");
+  EXPECT_ERROR(reorder(input, kNCHW, static_cast<UffInputOrder>(3)), InvalidArgument,
+               "reorder: to is 3, which is no UffInputOrder");
   EXPECT_ERROR(reorder_out(input.clone(), input, kNCHW, kNHWC), InvalidArgument,
                "out has sizes [1, 2, 3, 4], but the result has [1, 3, 4, 2]");
   EXPECT_ERROR(reorder_out(input.to(DType::kInt8), input, kNCHW, kNCHW), InvalidArgument, "out has dtype kInt8");

@@ -81,6 +81,23 @@ TEST_P(InterpolateEachDType, HandlesRowsOfSeveralStripsAndLongWindows) {
   }
 }
 
+TEST_P(InterpolateEachDType, KeepsManyShortImagesApart) {
+  Random random(8);
+  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
+           {{3, 29, 7, 5}, kBicubic, {.size = {9, 11}}},
+           {{41, 3, 13, 9}, kBilinear, {.size = {5, 4}, .antialias = true}},
+           {{2, 37, 7, 7}, kNearest, {.size = {14, 14}}},
+           {{70, 2, 1, 6}, kBilinear, {.size = {4, 6}}},
+           {{5, 9, 7, 7}, kBilinear, {.size = {7, 7}}},
+           {{3, 100, 9}, kLinear, {.size = 20}},
+       }) {
+    for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);
+    const Tensor sliced = random_pixels(random, resize.sizes, GetParam()).slice(1, 1, resize.sizes[1]);
+    EXPECT_TRUE(near(as_f64(interpolate(sliced, resize.mode, resize.options)),
+                     reference::interpolate(sliced, resize.mode, resize.options), tolerance(GetParam(), resize.mode)));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(All, InterpolateEachDType,
                          testing::Values(DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16,
                                          DType::kUInt8));

@@ -61,16 +61,17 @@ TEST(Heap, AWarmLinearTakesNone) {
 
 TEST(Heap, RunningOutLeavesTheStateAloneAndLeaksNothing) {
   Random random(2);
-  const LSTM lstm(random_parameters(random, {.input = 4, .hidden = 30, .layers = 2}));
-  const Tensor input = random_tensor(random, {3, 4});
-  const Tensor out = Tensor::empty({3, 30});
-  const T_TensorTensor_T state = lstm.zero_state(3);
+  // Large enough for its working memory to leave the stack.
+  const LSTM lstm(random_parameters(random, {.input = 4, .hidden = 300, .layers = 2}));
+  const Tensor input = random_tensor(random, {5, 4});
+  const Tensor out = Tensor::empty({5, 300});
+  const T_TensorTensor_T state = lstm.zero_state(5);
   const int64_t budget = memory::maxBytes();
   const int64_t live = memory::totalBytes();
   int failures = 0;
   for (bool failed = true; failed; failures += failed ? 1 : 0) {
-    ASSERT_TRUE(near(state.get0(), Tensor::zeros({2, 3, 30})));
-    memory::maxBytes(live + int64_t{128} * failures);
+    ASSERT_TRUE(near(state.get0(), Tensor::zeros({2, 5, 300})));
+    memory::maxBytes(live + int64_t{1024} * failures);
     try {
       lstm.step_out(out, input, state);
       failed = false;
