@@ -51,8 +51,7 @@ target_link_libraries(
 target_compile_options(tenon PRIVATE -fno-trapping-math -fno-math-errno $<$<CONFIG:RelWithDebInfo,>:-O3>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would clear and copy each small struct with a `rep` instruction, whose start costs a tiny call a sixth.
-  set(strategy vector_loop:512:noalign,libcall:-1:noalign)
-  target_compile_options(tenon PRIVATE -mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
+  target_compile_options(tenon PRIVATE -mstringop-strategy=libcall)
 endif()
 # The pool's threads and the fork handler outlive a dlclose, so the code must too.
 target_link_options(tenon PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

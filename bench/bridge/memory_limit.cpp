@@ -63,7 +63,7 @@ const registry::Operator kMemoryLimit(
       const auto output = Pointer<std::uint8_t>::allocate(writes * 64);
       const auto kernel = options.flag("libc") ? copy_lines : TENON_DISPATCH(stream_lines);
       return [=](registry::Tensors&) {
-        parallel_for(tasks, [&](int task) {
+        parallel_for({tasks}, [&](int task) {
           kernel(input.address(), share(reads, tasks, task), output.address(), share(writes, tasks, task));
         });
       };

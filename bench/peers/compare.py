@@ -25,8 +25,6 @@ HEADER = """\
 |---|--:|--:|---|--:|--:|---|---|"""
 SAMPLE_SECONDS = 0.002
 SAMPLES_IN_A_ROUND = 4
-# Long enough for one contestant's spinning threads to fall asleep before the next one starts.
-SETTLE_SECONDS = 0.03
 
 
 @dataclass
@@ -67,12 +65,22 @@ def microseconds(seconds: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
-def best_times(timers: Sequence[Timer], rounds: int, settle: float) -> list[float]:
+def settle() -> None:
+    """Waits for one contestant's spinning threads to fall asleep before the next one starts."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def best_times(timers: Sequence[Timer], rounds: int, threaded: bool = False) -> list[float]:
     """Each timer's best seconds for one call, with the timers taking turns."""
     warm = [min(timer(1), timer(1)) for timer in timers]
     best = [math.inf] * len(timers)
     for _, (index, timer) in itertools.product(range(rounds), enumerate(timers)):
-        time.sleep(settle)
+        if threaded:
+            settle()
         repeats = math.ceil(SAMPLE_SECONDS / max(min(warm[index], best[index]), 1e-7))
         samples = SAMPLES_IN_A_ROUND if warm[index] < 0.05 else 1
         best[index] = min(best[index], *(timer(repeats) / repeats for _ in range(samples)))
@@ -90,8 +98,8 @@ def measure(family: str, case: Case, threads: int, rounds: int) -> Row:
     limits = case.limits or memory_limits(read, sum(result.nbytes for result in results), threads)
     ours = [case.call.time, *([case.call.with_options(out=True).time] if case.has_out else [])]
     theirs = [python_timer(peer.run) for peer in case.peers]
-    times = best_times([*ours, *limits, *theirs], rounds, SETTLE_SECONDS if threads > 1 else 0)
-    idle = best_times([python_timer(peer.idle or (lambda: None)) for peer in case.peers], 2, 0)
+    times = best_times([*ours, *limits, *theirs], rounds, threads > 1)
+    idle = best_times([python_timer(peer.idle or (lambda: None)) for peer in case.peers], 2)
     # On a tiny case the idle call is most of the peer's real work too, so it cancels at most half of the time.
     peers = {
         peer.name: max(total - overhead, total / 2)

@@ -11,10 +11,11 @@ namespace tenon {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// Below this, handing the work to a thread and moving the data to its cache costs more than the thread saves.
-constexpr double kShortestTaskNanoseconds = 8'000;
-// A shorter job is done before a sleeping thread would help. Only a second one soon after it wakes the pool.
-constexpr double kWorthWakingNanoseconds = 100'000;
+// What it takes to repay a thread for moving the data to its cache, to repay a join, and to repay waking the pool.
+constexpr double kShortestTaskNanoseconds = 3'000;
+constexpr double kJoinNanosecondsPerThread = 1'000;
+constexpr double kExecutorJoinNanoseconds = 12'000;
+constexpr double kWakeUpNanoseconds = 100'000;
 
 constinit std::atomic<int> chosen_threads = 0;
 constinit thread_local const ExecutorGuard* executor = nullptr;
@@ -52,21 +53,23 @@ ExecutorGuard::ExecutorGuard(int workers, Run run) : workers_(workers), run_(std
 
 ExecutorGuard::~ExecutorGuard() { executor = previous_; }
 
-int task_count(int64_t pieces, double nanoseconds) {
-  if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return 1;
-  const int threads = executor != nullptr ? executor->workers() : get_num_threads();
-  if (threads == 1) return 1;
-  if (executor == nullptr && !pool::note_demand() && nanoseconds < kWorthWakingNanoseconds) return 1;
-  return static_cast<int>(std::min<double>(
-      {static_cast<double>(threads), static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds}));
+Tasks task_count(int64_t pieces, double nanoseconds) {
+  if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return {};
+  const double threads = executor != nullptr ? executor->workers() : get_num_threads();
+  // The pool waits for all its threads, however few have a task.
+  const double join = executor != nullptr ? kExecutorJoinNanoseconds : threads * kJoinNanosecondsPerThread;
+  if (nanoseconds < kShortestTaskNanoseconds + join) return {};
+  return {static_cast<int>(std::min({threads, static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds})),
+          nanoseconds < kWakeUpNanoseconds};
 }
 
-void detail::run_tasks(int tasks, void (*task)(void*, size_t), void* context) {
+void detail::run_tasks(Tasks tasks, void (*task)(void*, size_t), void* context) {
   const auto run_one = [=](int index) { task(context, static_cast<size_t>(index)); };
   if (tasks > 0 && !nested) {
     const Nested while_running;
     if (executor != nullptr) return executor->run(tasks, run_one);
-    if (pool::try_run(get_num_threads(), tasks, task, context)) return;
+    // Of brief jobs, only a second one soon after the first wakes the pool.
+    if ((pool::note_demand() || !tasks.is_brief) && pool::try_run(get_num_threads(), tasks, task, context)) return;
   }
   for (int index = 0; index < tasks; ++index) run_one(index);
 }

@@ -7,9 +7,17 @@
 
 namespace tenon {
 
+/// A count of tasks.
+struct Tasks {
+  operator int() const { return count; }
+
+  int count = 1;
+  bool is_brief = false;  // done before a sleeping thread would help
+};
+
 /// How many tasks a job is worth that has `pieces` independent pieces and takes about `nanoseconds` on one core.
 /// It is 1 for a small job, and never above the number of threads.
-int task_count(int64_t pieces, double nanoseconds);
+Tasks task_count(int64_t pieces, double nanoseconds);
 
 struct Range {
   int64_t begin;
@@ -24,13 +32,13 @@ constexpr Range share(int64_t pieces, int tasks, int task) {
 }
 
 namespace detail {
-void run_tasks(int tasks, void (*task)(void* context, size_t index), void* context);
+void run_tasks(Tasks tasks, void (*task)(void* context, size_t index), void* context);
 }
 
 /// Calls task(0) to task(tasks - 1), each in the default floating-point mode, and waits. They may run in turn, so a
 /// task must never wait for another. Nor may it throw.
 template <class Task>
-void parallel_for(int tasks, Task task, Subnormals subnormals = Subnormals::kKeep) {
+void parallel_for(Tasks tasks, Task task, Subnormals subnormals = Subnormals::kKeep) {
   auto in_mode = [&](int index) noexcept {
     const FloatMode mode(subnormals);
     task(index);

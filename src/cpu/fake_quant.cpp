@@ -216,7 +216,7 @@ HWY_NOINLINE void total(float* out, double* sums, int parts, const Table& table,
   }
 }
 
-int tasks_for(int64_t pieces, int64_t count) {
+Tasks tasks_for(int64_t pieces, int64_t count) {
   constexpr double kElementsPerNanosecond = 6;
   return task_count(pieces, static_cast<double>(count) / kElementsPerNanosecond);
 }
@@ -224,7 +224,7 @@ int tasks_for(int64_t pieces, int64_t count) {
 template <class Kernel>
 void sweep_in_parallel(const Kernel& kernel, int64_t count) {
   const int64_t rows = ceil_div(count, kernel.table.period);
-  const int tasks = tasks_for(rows, count);
+  const Tasks tasks = tasks_for(rows, count);
   parallel_for(
       tasks, [&](int task) { sweep(kernel, share(rows, tasks, task), count); }, Subnormals::kFlush);
 }
@@ -247,7 +247,7 @@ void gate_and_sum(const FakeQuantGradientPlan& plan, const Table& table) {
   const auto parts = static_cast<int>(std::bit_floor(static_cast<size_t>(most_parts)));
   const Scratch memory(2 * table.pitch * int64_t{sizeof(double)}, parts);
   auto* sums = memory.get<double>();
-  const int tasks = tasks_for(parts, 2 * plan.count);
+  const Tasks tasks = tasks_for(parts, 2 * plan.count);
   const auto run_parts = [&](int task) {
     const Range mine = share(parts, tasks, task);
     for (int64_t part = mine.begin; part < mine.end; ++part) {

@@ -52,15 +52,13 @@ HWY_INLINE void settle(V& v) {
 }
 
 /// Copies less than a whole vector, without a call.
+template <size_t kPiece = HWY_MAX_BYTES / 2>
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
-  auto* target = static_cast<char*>(to);
-  const auto* source = static_cast<const char*>(from);
-  TENON_UNROLL
-  for (size_t piece = HWY_MAX_BYTES / 2; piece > 0; piece /= 2) {
-    if (bytes < piece) continue;
-    std::memcpy(target, source, piece);
-    std::memcpy(target + bytes - piece, source + bytes - piece, piece);
-    return;
+  if (bytes >= kPiece) {
+    std::memcpy(to, from, kPiece);
+    std::memcpy(static_cast<char*>(to) + bytes - kPiece, static_cast<const char*>(from) + bytes - kPiece, kPiece);
+  } else if constexpr (kPiece > 1) {
+    copy_few<kPiece / 2>(to, from, bytes);
   }
 }
 
@@ -71,7 +69,7 @@ HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) 
   return hn::MaskedLoad(hn::FirstN(d, static_cast<size_t>(count)), d, from);
 #else
   HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())] = {};
-  copy_few(lanes, from, static_cast<size_t>(count) * sizeof(*from));
+  copy_few<sizeof(lanes) / 2>(lanes, from, static_cast<size_t>(count) * sizeof(*from));
   return hn::Load(d, lanes);
 #endif
 }
@@ -83,7 +81,7 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, int64_t count)
 #else
   HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())];
   hn::Store(v, d, lanes);
-  copy_few(to, lanes, static_cast<size_t>(count) * sizeof(*to));
+  copy_few<sizeof(lanes) / 2>(to, lanes, static_cast<size_t>(count) * sizeof(*to));
 #endif
 }
 

@@ -51,7 +51,7 @@ Tensor InputFile::read_tensor(int64_t offset, const Dims& sizes, DType dtype, st
   if (bytes == 0) return tensor;
   const cpu::SwapBytes swap = order == std::endian::native ? nullptr : cpu::byte_swapper(element_size(dtype));
   const int64_t pieces = ceil_div(bytes, kPieceBytes);
-  const int tasks = task_count(pieces, static_cast<double>(bytes) * kNanosecondsPerByte);
+  const Tasks tasks = task_count(pieces, static_cast<double>(bytes) * kNanosecondsPerByte);
   std::atomic<int> failure = 0;
   parallel_for(tasks, [&](int task) {
     const Range mine = share(pieces, tasks, task);

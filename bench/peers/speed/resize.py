@@ -108,7 +108,9 @@ def tolerance(peer: str, tensor: torch.Tensor, options: Options) -> float:
         # OpenCV clips bicubic's overshoot only at the end; the others, between the passes too.
         overshoots = options["mode"] == "bicubic" and (peer == "OpenCV") != (options.get("convention") == "kOpenCV")
         return 64 if overshoots else 3
-    return 0.05 if tensor.element_size() == 2 else 5e-3
+    # Libraries round an f32 coordinate differently, which shows on a long axis.
+    drift = 0 if peer == "PyTorch" else 2**-21 * max(tensor.shape[2:])
+    return drift + (0.05 if tensor.element_size() == 2 else 5e-3)
 
 
 def forward(name: str, tensor: torch.Tensor, threads: int, **options: Any) -> Case:

@@ -187,7 +187,7 @@ class Copy {
 void copy(const CopyPlan& plan) {
   const Copy job(plan);
   const int64_t tiles = job.tiles();
-  const int tasks = task_count(tiles, job.nanoseconds());
+  const Tasks tasks = task_count(tiles, job.nanoseconds());
   parallel_for(tasks, [&](int task) { job.run(share(tiles, tasks, task)); });
 }
 

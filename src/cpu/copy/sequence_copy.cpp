@@ -38,7 +38,7 @@ void copy_sequences(const SequenceCopyPlan& plan) {
   // Token ids and single samples are too short to be worth a call each.
   const auto copy = plan.row_bytes == 4 ? copy_steps<4> : plan.row_bytes == 8 ? copy_steps<8> : copy_steps<0>;
 
-  const int tasks = task_count(rows, static_cast<double>(rows) * (1 + static_cast<double>(plan.row_bytes) / 32));
+  const Tasks tasks = task_count(rows, static_cast<double>(rows) * (1 + static_cast<double>(plan.row_bytes) / 32));
   parallel_for(tasks, [&](int task) {
     for (size_t first = 0; first < plan.sequences.size(); first += kTileSequences) {
       const auto tile = plan.sequences.subspan(first, std::min(kTileSequences, plan.sequences.size() - first));

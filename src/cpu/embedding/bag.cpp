@@ -81,14 +81,20 @@ Range share_of_bags(const PoolJob& job, int tasks, int task) {
   return {first_bag_from(work.begin), first_bag_from(work.end)};
 }
 
-void run(const PoolJob& job, const int64_t* starts) {
+/// With `widened`, each task first converts its share of the int32 indices to there.
+void run(const PoolJob& job, const int64_t* starts, int64_t* widened) {
   const EmbeddingBagPlan& plan = job.plan;
   const auto row_bytes = static_cast<double>(plan.table.width * element_size(plan.table.dtype));
   const auto rows = static_cast<double>(job.starts[plan.bags.count] + plan.bags.count);
-  const int tasks = task_count(plan.bags.count, rows * (1 + row_bytes / 50));
+  const Tasks tasks = task_count(plan.bags.count, rows * (1.5 + row_bytes / 50));
   const PoolRows pool = row_pooler();
   parallel_for(tasks, [&](int task) {
     const Range bags = share_of_bags(job, tasks, task);
+    if (widened != nullptr) {
+      const int64_t first = starts[bags.begin];
+      row_converter(DType::kInt64, DType::kInt32)(
+          widened + first, static_cast<const std::int32_t*>(plan.bags.indices.data) + first, starts[bags.end] - first);
+    }
     pool(job, bags);
     if (plan.offset2bag == nullptr) return;
     (plan.wide_results ? describe_bags<int64_t> : describe_bags<std::int32_t>)(job, starts, bags);
@@ -110,13 +116,11 @@ void prepare_and_run(const EmbeddingBagPlan& plan, const int64_t* starts) {
   }
   if (has_padding) {
     drop_padding(bags, starts, kept_starts.get<int64_t>(), rows.get<int64_t>(), weights.get<Weight>());
-  } else if (copies_rows) {
-    row_converter(DType::kInt64, DType::kInt32)(rows.get(), bags.indices.data, bags.indices.count);
   }
   run({plan, has_padding ? kept_starts.get<int64_t>() : starts,
        copies_rows ? rows.get<int64_t>() : static_cast<const int64_t*>(bags.indices.data),
        copies_weights ? weights.get() : bags.sample_weights},
-      starts);
+      starts, has_padding ? nullptr : rows.get<int64_t>());
 }
 
 }  // namespace

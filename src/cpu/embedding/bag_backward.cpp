@@ -170,7 +170,7 @@ void scatter_in_parallel(const EmbeddingBagBackwardPlan& plan) {
   using Tally = typename Scatter<T>::Tally;
   const auto row_bytes = static_cast<double>(plan.width * int64_t{sizeof(T)});
   const auto touched = static_cast<double>(plan.rows + 2 * plan.bags.indices.count);
-  const int tasks = task_count(plan.rows, touched * row_bytes / 40);
+  const Tasks tasks = task_count(plan.rows, touched * row_bytes / 40);
   const int64_t rows = ceil_div(plan.rows, tasks);
   const Scratch tallies(kIsHalf<T> || plan.scale_by_frequency ? rows * int64_t{sizeof(Tally)} : 0, tasks);
   const int64_t slot_count = kIsHalf<T> ? 1 + std::min(rows, plan.bags.indices.count) : 0;

@@ -2,6 +2,7 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "core/parallel.hpp"
@@ -70,7 +71,17 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 
 std::optional<IndexFault> find_outside(IndexFault::List list, IndexList values, int64_t limit) {
-  if (TENON_DISPATCH(is_within)(values, limit)) return std::nullopt;
+  const auto check = TENON_DISPATCH(is_within);
+  const int64_t size = values.wide ? 8 : 4;
+  const Tasks tasks = task_count(values.count, static_cast<double>(values.count * size) / 50);
+  std::atomic<bool> all_within = true;
+  parallel_for(tasks, [&](int task) {
+    const auto [begin, end] = share(values.count, tasks, task);
+    if (!check({static_cast<const std::byte*>(values.data) + begin * size, end - begin, values.wide}, limit)) {
+      all_within.store(false, std::memory_order_relaxed);
+    }
+  });
+  if (all_within.load(std::memory_order_relaxed)) return std::nullopt;
   for (int64_t i = 0; i < values.count; ++i) {
     if (values[i] < 0 || values[i] >= limit) return IndexFault{list, i};
   }
@@ -82,7 +93,7 @@ std::optional<IndexFault> embedding(const EmbeddingPlan& plan) {
   if (fault || plan.table.width == 0) return fault;
   const int64_t count = plan.indices.count;
   const auto bytes = static_cast<double>(plan.table.width * element_size(plan.table.dtype));
-  const int tasks = task_count(count, static_cast<double>(count) * (2 + bytes / 30));
+  const Tasks tasks = task_count(count, static_cast<double>(count) * (2 + bytes / 30));
   const auto gather = TENON_DISPATCH(gather_rows);
   parallel_for(tasks, [&](int task) { gather(plan, share(count, tasks, task)); });
   return std::nullopt;

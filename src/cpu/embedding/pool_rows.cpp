@@ -25,6 +25,7 @@ struct Panel {
   int64_t column;
   int64_t end;
   int64_t rows_ahead;  // how far to prefetch
+  int64_t rows_end;    // of the task, whose rows alone it may look at
 };
 
 /// Of a whole row, only the first lines: the hardware learns to fetch the rest, and does that faster.
@@ -87,7 +88,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
   // A row's number rides in float lanes, as blending those costs least.
   const auto label = [&](int64_t row) HWY_ATTR { return hn::BitCast(d, hn::Set(di, static_cast<Winner>(row))); };
   const int64_t* rows = job.rows;
-  const int64_t prefetch_end = job.starts[plan.bags.count] - panel.rows_ahead;
+  const int64_t prefetch_end = panel.rows_end - panel.rows_ahead;
   const bool is_whole_row = panel.end - panel.column == plan.table.width;
   const bool is_mean = plan.bags.pooling == Pooling::kMean;
 
@@ -209,9 +210,11 @@ void pool_rows(const PoolJob& job, Range bags) {
   const RowTable& table = job.plan.table;
   if (table.width == 0) return;
   const int64_t rows_ahead = prefetch_distance(job);
+  const int64_t rows_end = job.starts[bags.end];
   const Kernels kernels = choose_kernels(job.plan);
   const int64_t vectors = ceil_div(table.width, kernels.lanes);
-  if (vectors <= kernels.most_vectors) return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead});
+  if (vectors <= kernels.most_vectors)
+    return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead, rows_end});
 
   // A few bags at a time go through all the panels, while the cache still holds the lines that two panels share.
   const int64_t panel_vectors = ceil_div(vectors, ceil_div(vectors, kernels.most_vectors));
@@ -220,7 +223,8 @@ void pool_rows(const PoolJob& job, Range bags) {
     for (int64_t done = 0; done < vectors; done += panel_vectors) {
       const int64_t count = std::min(panel_vectors, vectors - done);
       const int64_t end = std::min(table.width, (done + count) * kernels.lanes);
-      kernels.by_vectors[count - 1](job, group, {std::min(done * kernels.lanes, end - kernels.lanes), end, rows_ahead});
+      kernels.by_vectors[count - 1](job, group,
+                                    {std::min(done * kernels.lanes, end - kernels.lanes), end, rows_ahead, rows_end});
     }
   }
 }

@@ -84,7 +84,7 @@ void linear(const LinearPlan& plan) {
   const double nanoseconds =
       kernel.nanoseconds(packed, plan.rows) +
       static_cast<double>(plan.rows * dotted * packed.depth) / static_cast<double>(4 * kernel.lanes);
-  const int tasks = task_count(std::max(plan.rows, strips), nanoseconds);
+  const Tasks tasks = task_count(std::max(plan.rows, strips), nanoseconds);
   // Tasks that share the rows each read every weight, which pays only if they have many rows.
   const bool share_rows = plan.rows >= tasks * kRowsPerProduct || strips < std::min<int64_t>(4 * tasks, plan.rows);
   parallel_for(tasks, [&](int task) {

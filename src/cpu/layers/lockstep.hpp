@@ -11,8 +11,11 @@ namespace tenon::cpu {
 /// busy executor, the tasks run in turn for a while.
 class Lockstep {
  public:
-  /// Threads that are awake already are worth a shorter task than usual.
-  static int tasks_for(int64_t pieces, double nanoseconds) { return task_count(pieces, 3 * nanoseconds); }
+  /// `is_brief` is of all the jobs together.
+  explicit Lockstep(bool is_brief) : is_brief_(is_brief) {}
+
+  /// Threads that keep their share of the weights in their caches are worth a shorter task than usual.
+  static int tasks_for(int64_t pieces, double nanoseconds) { return task_count(pieces, 1.25 * nanoseconds); }
 
   /// `nanoseconds` is roughly the job's time on one core.
   template <class Task>
@@ -23,11 +26,12 @@ class Lockstep {
       for (int index = 0; index < tasks; ++index) task(index);
       return;
     }
-    parallel_for(tasks, task, Subnormals::kFlush);
+    parallel_for({tasks, is_brief_}, task, Subnormals::kFlush);
     backoff_.note_join(start + std::chrono::nanoseconds(static_cast<int64_t>(3 * nanoseconds)));
   }
 
  private:
+  bool is_brief_;
   Backoff backoff_;
 };
 

@@ -22,7 +22,7 @@ void recurrent(const RecurrentPlan& plan) {
     if ((shape.layers - layer) % 2 == 0) output.data = spare.get<float>();
     return output;
   };
-  Lockstep lockstep;
+  Lockstep lockstep(split.is_brief);
   const auto run = [&](int task, int64_t layer, int64_t direction, int group, Range steps) {
     const Rows<const float> input = layer == 0 ? plan.input : output_of(layer - 1).as_const();
     groups.for_each_run(group, [&](std::span<const int64_t> slots) {
@@ -49,7 +49,7 @@ void recurrent(const RecurrentPlan& plan) {
       }
     };
     // A state that decays would otherwise spend many slow steps among the subnormals.
-    parallel_for(split.tasks(), run_sequences, Subnormals::kFlush);
+    parallel_for({split.tasks(), split.is_brief}, run_sequences, Subnormals::kFlush);
   }
 }
 

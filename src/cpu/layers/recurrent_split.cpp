@@ -29,7 +29,7 @@ class Estimate {
   double whole() const { return directions() * layers_time(all_layers(), batch_.tokens, 1); }
 
   Option by_sequences() const {
-    const int tasks = task_count(plan_.shape.directions * batch_.size, whole());
+    const Tasks tasks = task_count(plan_.shape.directions * batch_.size, whole());
     const int direction_tasks = tasks % plan_.shape.directions == 0 ? static_cast<int>(plan_.shape.directions) : 1;
     const auto groups = static_cast<int>(std::min<int64_t>(tasks / direction_tasks, batch_.size));
     const int64_t busiest = std::max(batch_.steps, ceil_div(batch_.size, groups) * (batch_.tokens / batch_.size));
@@ -121,10 +121,13 @@ class Estimate {
 
 Split choose_split(const RecurrentPlan& plan) {
   const Estimate estimate(plan);
-  if (task_count(2, estimate.whole()) == 1) return {};
+  const Tasks tasks = task_count(2, estimate.whole());
+  if (tasks == 1) return {};
   const std::array options = {estimate.by_sequences(), estimate.by_layers(), estimate.by_units(),
                               estimate.by_lookahead()};
-  return std::ranges::min_element(options, {}, &Option::nanoseconds)->split;
+  Split split = std::ranges::min_element(options, {}, &Option::nanoseconds)->split;
+  split.is_brief = tasks.is_brief;
+  return split;
 }
 
 Groups::Groups(const SequenceBatch& batch, int groups)

@@ -20,6 +20,7 @@ struct Split {
   double wave_nanoseconds = 0;
   // The tasks share each pass.
   PassThreads in_pass = {};
+  bool is_brief = false;  // as in Tasks
 
   int tasks() const { return directions * groups * stages; }
 };

@@ -138,17 +138,22 @@ struct Pixels : RowTypes<hn::TFromD<D>, hn::TFromD<D>> {
     const T* all_weights = filter.taps.weights.as<T>();
     for (int64_t at = 0; const Window window : filter.taps.windows) {
       const T* weights = all_weights + window.weights_at;
-      for (int64_t channel = 0; channel < channels; channel += kStep) {
+      const auto filter_from = [&](int64_t channel, auto count) TENON_INLINE_LAMBDA {
         hn::Vec<D> sums[kRows];
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row) sums[row] = hn::Zero(d);
-        for (int64_t k = 0, source = window.first * channels + channel; k < window.count; ++k, source += channels) {
+        for (int64_t k = 0, source = window.first * channels + channel; k < count; ++k, source += channels) {
           const auto weight = hn::Set(d, weights[k]);
           TENON_UNROLL
           for (int row = 0; row < kRows; ++row)
             sums[row] = hn::MulAdd(hn::LoadU(d, from[row] + source), weight, sums[row]);
         }
         store_rows<kRows>(sums, d, to, at + channel, writable);
+      };
+      if (window.count == 2 && channels <= kStep) {
+        filter_from(0, std::integral_constant<int, 2>());
+      } else {
+        for (int64_t channel = 0; channel < channels; channel += kStep) filter_from(channel, window.count);
       }
       at += channels;
     }

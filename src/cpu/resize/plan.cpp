@@ -15,6 +15,7 @@ using resize::Taps;
 constexpr int64_t kBatchBytes = 16 << 10;
 constexpr int64_t kStripBytes = 8 << 10;
 constexpr int64_t kShortRowBytes = 1 << 10;
+constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
 
 std::vector<std::int32_t> used_inputs(const Taps& taps) {
@@ -101,8 +102,9 @@ class Planner {
     plan_.filters_blended = columns_go_first && !width_.identity && !fits_corners();
     plan_.stages_source = !blends_in_place || (!columns_go_first && key_.spec.dtype != work_);
     if (key_.dense_rows) plan_.convert_source = row_converter(work_, key_.spec.dtype);
-    const int64_t pixels = width_.taps.outputs() * height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
-    plan_.slice_nanoseconds = cycles * static_cast<double>(pixels) / kCyclesPerNanosecond;
+    const int64_t rows = height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
+    const double row_cycles = cycles * static_cast<double>(width_.taps.outputs()) + kCyclesToStartARow;
+    plan_.slice_nanoseconds = row_cycles * static_cast<double>(rows) / kCyclesPerNanosecond;
   }
 
   void plan_height() {

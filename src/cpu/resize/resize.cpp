@@ -65,7 +65,7 @@ void resize_stacks(std::string_view function, const Job& job, const ResizeKey& k
   if (plan->changes_nothing && job.normalization == nullptr) return copy_unchanged(job, key.stacked);
   const ResizePipeline pipeline(job, key, *plan);
   const int64_t pieces = pipeline.pieces();
-  const int tasks = task_count(pieces, plan->slice_nanoseconds * static_cast<double>(pipeline.slices()));
+  const Tasks tasks = task_count(pieces, plan->slice_nanoseconds * static_cast<double>(pipeline.slices()));
   const Scratch scratch(pipeline.scratch_bytes(), tasks);
   parallel_for(tasks, [&](int task) { pipeline.run(share(pieces, tasks, task), scratch.get(task)); });
 }

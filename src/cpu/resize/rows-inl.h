@@ -122,8 +122,8 @@ struct ShuffledRows : RowTypes<std::uint8_t, std::uint8_t, kSources> {
     for (int row = 0; row < kRows; ++row) buffers[row] = buffer[row];
     Kernel::template vectors<kRows>(filter, filter.safe_vectors,
                                     std::ssize(filter.offsets) / kBlocks - filter.safe_vectors, from, buffers);
-    for (int row = 0; row < kRows; ++row)
-      copy_few(to[row] + done, buffer[row], static_cast<size_t>(filter.length - done));
+    const auto rest = static_cast<size_t>(filter.length - done);
+    for (int row = 0; row < kRows; ++row) copy_few(to[row] + done, buffer[row], rest);
   }
 };
 
