@@ -44,7 +44,7 @@ registry::Call prepare_fma_limit(const registry::Tensors& /*inputs*/, const regi
   const auto sums = Pointer<float>::allocate(tasks);
   const auto kernel = TENON_DISPATCH(multiply_add);
   return
-      [=](registry::Tensors&) { parallel_for(tasks, [&](int task) { sums.address()[task] = kernel(count, 0.5F); }); };
+      [=](registry::Tensors&) { parallel_for({tasks}, [&](int task) { sums.address()[task] = kernel(count, 0.5F); }); };
 }
 
 const registry::Operator kFmaLimit("fma_limit", prepare_fma_limit);
