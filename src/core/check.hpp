@@ -27,6 +27,10 @@ void check_enum(std::string_view function, std::string_view name, Enum constant)
 void check_dtype(std::string_view function, std::string_view name, const Tensor& tensor,
                  std::initializer_list<DType> allowed);
 
+inline void check_floats(std::string_view function, std::string_view name, const Tensor& tensor) {
+  check_dtype(function, name, tensor, {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16});
+}
+
 struct NamedTensor {
   std::string_view name;
   const Tensor& tensor;

@@ -23,4 +23,9 @@ template <class E = InvalidArgument, class... Args>
   throw E(error_message(function, text, fmt::make_format_args(arguments...)));
 }
 
+/// What a function that uses the standard containers makes of a std::bad_alloc, once they are unwound.
+[[noreturn]] inline void fail_without_heap(std::string_view function) {
+  fail<OutOfMemory>(function, "the system refused working memory");
+}
+
 }  // namespace tenon

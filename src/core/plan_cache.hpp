@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/fail.hpp"
 #include "core/float_mode.hpp"
-#include "core/heap.hpp"
 #include "core/math.hpp"
 
 namespace tenon {

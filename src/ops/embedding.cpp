@@ -18,10 +18,6 @@ void check_integers(std::string_view function, std::string_view name, const Tens
   check_dtype(function, name, tensor, {DType::kInt64, DType::kInt32});
 }
 
-void check_floats(std::string_view function, std::string_view name, const Tensor& tensor) {
-  check_dtype(function, name, tensor, {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16});
-}
-
 /// Integers as a kernel reads them; none for an undefined tensor.
 class DenseIndices {
  public:

@@ -9,13 +9,13 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "cpu/cache.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kTileBytes = 64 << 10;
-constexpr int64_t kLineBytes = 64;
 constexpr int64_t kShortRow = 8;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
@@ -107,7 +107,7 @@ class Copy {
     // Planes that lie between the rows, on either side, share their cache lines and so belong to one tile.
     const CopyAxis& rows = by_columns_ ? inner : outer;
     const bool interleaved =
-        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kLineBytes) &&
+        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kCacheLine) &&
         (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
     const bool in_first_cache = by_columns_ || (converts() && !is_plain());
     const int64_t room = (in_first_cache ? kStageBytes : kTileBytes) >> std::countr_zero(static_cast<size_t>(size));
@@ -120,7 +120,7 @@ class Copy {
     // Even parts, as a narrow last one would miss the vector kernels.
     const auto split = [&](size_t axis, int64_t most) {
       const int64_t whole = plan_.axes[axis].size;
-      const int64_t unit = axis == 0 || (axis == 1 && transposes_) ? kLineBytes / size : 1;
+      const int64_t unit = axis == 0 || (axis == 1 && transposes_) ? kCacheLine / size : 1;
       const int64_t parts = ceil_div(whole, std::max(most / unit, int64_t{1}) * unit);
       tile_[axis] = std::min(whole, round_up(ceil_div(whole, parts), unit));
       steps_[axis] = ceil_div(whole, tile_[axis]);
@@ -133,7 +133,7 @@ class Copy {
       return split(2, room / (tile_[0] * tile_[1]));
     }
     const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;
-    const int64_t least_rows = transposes_ ? kLineBytes / size : by_columns_ ? kShortRow : 1;
+    const int64_t least_rows = transposes_ ? kCacheLine / size : by_columns_ ? kShortRow : 1;
     split(0, is_plain() ? kTileBytes : room / least_planes / std::min(least_rows, outer.size));
     split(1, room / least_planes / tile_[0]);
     split(2, std::max(least_planes, room / (tile_[0] * tile_[1])));

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -221,8 +222,9 @@ void transpose_squares(D d, void* target, const void* source, const CopyTile& ti
   const int64_t to_pitch = tile.outer.to_stride;
   const int64_t from_pitch = tile.inner.from_stride;
   // Else a band fills whole cache lines of the result, and no more.
-  const int64_t band =
-      can_read_side_by_side(columns, std::abs(from_pitch) * int64_t{sizeof(T)}) ? columns : 64 / sizeof(T);
+  const int64_t band = can_read_side_by_side(columns, std::abs(from_pitch) * int64_t{sizeof(T)})
+                           ? columns
+                           : kCacheLine / int64_t{sizeof(T)};
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) TENON_INLINE_LAMBDA {
     for (int64_t first = 0; first < columns; first += band) {
       const int64_t last = std::min(first + band, columns) - kWidth;

@@ -9,6 +9,7 @@
 
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
+#include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/embedding/embedding.hpp"
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/parallel.hpp"
+#include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/embedding/embedding.hpp"
 

@@ -22,12 +22,4 @@ decltype(auto) visit_floating(DType dtype, const Visitor& visitor) {
   return dtype == DType::kFloat16 ? visitor(Float16{}) : visitor(BFloat16{});
 }
 
-inline constexpr int64_t kCacheLine = 64;
-
-/// Asks for the cache lines of these bytes, however they are aligned.
-[[gnu::always_inline]] inline void prefetch_bytes(const void* first, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(static_cast<const char*>(first) + i);
-  __builtin_prefetch(static_cast<const char*>(first) + bytes - 1);
-}
-
 }  // namespace tenon::cpu

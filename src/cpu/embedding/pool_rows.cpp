@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/embedding/embedding.hpp"
 #include "cpu/embedding/pool_rows.hpp"
 

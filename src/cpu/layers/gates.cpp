@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/layers/gates.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/compare-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -21,13 +21,7 @@ constexpr int64_t kWidth = kLanes<float>;
 HWY_INLINE Vector all(float value) { return hn::Set(Floats(), value); }
 
 /// To [-limit, limit]. NaN stays NaN.
-HWY_INLINE Vector clamp(Vector x, float limit) {
-#if HWY_ARCH_X86
-  return hn::Max(all(-limit), hn::Min(all(limit), x));  // on NaN these give their second operand
-#else
-  return hn::IfThenElse(hn::Gt(hn::Abs(x), all(limit)), hn::CopySignToAbs(all(limit), x), x);
-#endif
-}
+HWY_INLINE Vector clamp(Vector x, float limit) { return raise_to(lower_to(x, all(limit)), all(-limit)); }
 
 /// e^(factor x) + offset, for an exponent within 87 of zero. An offset of -1 loses no digits near x = 0.
 HWY_INLINE Vector exponential_plus(Vector x, float factor, float offset) {

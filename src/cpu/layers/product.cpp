@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/cache.hpp"
 #include "cpu/layers/product.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,7 +19,6 @@ namespace {
 constexpr int64_t kStripWidth = 2 * kLanes<float>;
 static_assert(kStripWidth <= kWidestStrip);
 constexpr int64_t kStripBytes = kStripWidth * sizeof(float);  // for each unit of depth
-constexpr int64_t kCacheLine = 64;
 // A panel of strips stays in the first-level cache while the rows pass it.
 constexpr int64_t kPanelBytes = 16 << 10;
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "cpu/cache.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -15,8 +17,7 @@ constexpr int64_t kBandsPerBlock = 4;
 // Counting steps across calls gives streamed steps the same gain. The order changes no result.
 constinit thread_local int64_t sweeps = 0;
 
-/// Rows at a pitch that is an odd number of cache lines do not evict one another.
-int64_t pitch_for(int64_t floats) { return floats == 0 ? 0 : (ceil_div(floats, 16) | 1) * 16; }
+int64_t pitch_for(int64_t floats) { return floats == 0 ? 0 : odd_pitch(floats * 4) / 4; }
 
 /// Consecutive steps whose inputs are multiplied together.
 struct Window {

@@ -94,8 +94,7 @@ class PairRounder {
 
 using RowPairs = RowTypes<std::uint8_t, std::uint8_t, 2>;
 
-/// kSteps is 0 where the count is known only at run time, or the taps are spread over several lanes.
-template <bool kWide, int kSteps, bool kTwoStepsALoad>
+template <bool kWide, bool kTwoStepsALoad>
 struct Shuffle {
   using Sum = Accumulator<kWide>;
 
@@ -107,9 +106,9 @@ struct Shuffle {
     const auto from = sources;
     const Words d;
     const PairRounder round(filter.rounding);
-    const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
+    const int64_t steps = filter.steps;
     const int64_t step_bytes = filter.step_bytes;
-    const int64_t spread = kSteps > 0 ? 1 : filter.spread;
+    const int64_t spread = filter.spread;
     const auto bias = half_of(filter.rounding, spread);
     const auto* table = filter.table.as<std::int16_t>() + first * filter.table_pitch / 2;
     const auto next_vector = [&]() TENON_INLINE_LAMBDA {
@@ -267,28 +266,13 @@ void blend(const ColumnFilter& filter, int64_t first, int64_t count, Rows from, 
   }
 }
 
-template <bool kWide, int kSteps, bool kTwoStepsALoad>
-constexpr RowFilter::Kernel kShuffle =
-    filter_rows<ShuffledRows<Shuffle<kWide, kSteps, kTwoStepsALoad>, 2>, kWide ? 1 : 2>;
-
 template <bool kWide>
 RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
+  constexpr int kPairs = kWide ? 1 : 2;
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
-  if (method == RowMethod::kPixels) return filter_rows < Pixels<kWide>, kWide ? 1 : 2 > ;
-  const int64_t steps = filter.spread == 1 ? filter.steps : 0;
-  if (!filter.two_steps_a_load) return steps == 1 ? kShuffle<kWide, 1, false> : kShuffle<kWide, 0, false>;
-  switch (steps) {
-    case 2:
-      return kShuffle<kWide, 2, true>;
-    case 3:
-      return kShuffle<kWide, 3, true>;
-    case 4:
-      return kShuffle<kWide, 4, true>;
-    case 5:
-      return kShuffle<kWide, 5, true>;
-    default:
-      return kShuffle<kWide, 0, true>;
-  }
+  if (method == RowMethod::kPixels) return filter_rows<Pixels<kWide>, kPairs>;
+  if (filter.two_steps_a_load) return filter_rows<ShuffledRows<Shuffle<kWide, true>, 2>, kPairs>;
+  return filter_rows<ShuffledRows<Shuffle<kWide, false>, 2>, kPairs>;
 }
 
 }  // namespace

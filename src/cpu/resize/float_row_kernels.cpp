@@ -174,8 +174,8 @@ constexpr RowFilter::Kernel kShuffle = filter_rows<ShuffledRows<Shuffle<T, kStep
 
 template <class T>
 RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
-  if (!filter.two_steps_a_load) return filter.steps == 2 ? kShuffle<T, 2, false> : kShuffle<T, 0, false>;
-  return filter.steps == 2 ? kShuffle<T, 2, true> : filter.steps == 4 ? kShuffle<T, 4, true> : kShuffle<T, 0, true>;
+  if (!filter.two_steps_a_load) return kShuffle<T, 0, false>;
+  return filter.steps == 2 ? kShuffle<T, 2, true> : kShuffle<T, 0, true>;
 }
 
 template <class T>

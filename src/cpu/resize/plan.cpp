@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/resize/row_filter.hpp"
 
 namespace tenon::cpu {
@@ -27,9 +28,6 @@ std::vector<std::int32_t> used_inputs(const Taps& taps) {
   }
   return used;
 }
-
-/// Never a multiple of a large power of two, at which the rows would compete for the same cache sets.
-int64_t pitch_for(int64_t bytes) { return round_up(bytes, 64) | 64; }
 
 /// Keeps only the rows that some output reads, and makes the windows count in those.
 std::vector<std::int32_t> drop_unused_rows(Taps& taps) {
@@ -149,7 +147,7 @@ class Planner {
     const int64_t row_bytes = width_.taps.inputs * pixel_bytes_;
     const bool end_to_end = plan_.stages_source && !plan_.filters_blended && plan_.strips.size() == 1 &&
                             plan_.strips[0].from_count == width_.taps.inputs && row_bytes <= kShortRowBytes;
-    plan_.stage_pitch = end_to_end ? row_bytes : pitch_for(reach);
+    plan_.stage_pitch = end_to_end ? row_bytes : odd_pitch(reach);
     const int64_t all_rows = round_up(std::max(height_.taps.inputs, height_.taps.outputs()), kRowsTogether);
     const int64_t rows = std::min(all_rows, kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes()));
     plan_.batch_rows = std::clamp(rows / kRowsTogether * kRowsTogether, kRowsTogether, kMaxBatchRows);
@@ -171,7 +169,7 @@ class Planner {
   }
 
   void size_ring() {
-    const int64_t filtered_pitch = pitch_for(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
+    const int64_t filtered_pitch = odd_pitch(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
     const int64_t least =
         std::min(index_ring(plan_) + kRowsTogether / plan_.sources_each - 1, std::ssize(plan_.source_rows));

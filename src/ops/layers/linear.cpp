@@ -1,7 +1,7 @@
 #include "tenon/ops/linear.hpp"
 
 #include "core/check.hpp"
-#include "core/heap.hpp"
+#include "core/fail.hpp"
 #include "cpu/layers/affine.hpp"
 #include "cuda/ops.hpp"
 #include "ops/layers/parts.hpp"

@@ -19,8 +19,7 @@ const Tensor& floats(const Parameters& parameters, std::string_view name) {
   const Tensor* tensor = parameters.find(name);
   const std::string quoted = detail::quote(full_name(parameters, name));
   if (tensor == nullptr) fail(parameters.function, "the parameter {} is missing", quoted);
-  check_dtype(parameters.function, quoted, *tensor,
-              {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16});
+  check_floats(parameters.function, quoted, *tensor);
   return *tensor;
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/check.hpp"
-#include "core/heap.hpp"
+#include "core/fail.hpp"
 #include "cpu/layers/recurrent.hpp"
 #include "cuda/ops.hpp"
 #include "ops/layers/recurrent_model.hpp"

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/check.hpp"
-#include "core/heap.hpp"
+#include "core/fail.hpp"
 #include "cpu/copy/sequence_copy.hpp"
 #include "cuda/ops.hpp"
 #include "ops/packing/packed_layout.hpp"

@@ -17,8 +17,7 @@ resize::Spec forward_spec(std::string_view function, const Tensor& input, Interp
 resize::Spec backward_spec(std::string_view function, const Tensor& grad_output, const Dims& input_sizes,
                            InterpolateMode mode, const InterpolateOptions& options) {
   common_device(function, {{"grad_output", grad_output}});
-  check_dtype(function, "grad_output", grad_output,
-              {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16});
+  check_floats(function, "grad_output", grad_output);
   checked_numel(function, input_sizes, grad_output.dtype());
   resize::Spec spec = resize::make_spec(function, input_sizes, grad_output.dtype(), mode, options);
   if (const Dims expected = resize::result_sizes(spec, input_sizes); grad_output.sizes() != expected) {

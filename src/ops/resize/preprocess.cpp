@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/check.hpp"
-#include "core/heap.hpp"
+#include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "cpu/resize/resize.hpp"
 #include "cuda/ops.hpp"

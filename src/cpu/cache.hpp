@@ -1,0 +1,19 @@
+// What kernels know of the caches.
+#pragma once
+
+#include "core/math.hpp"
+
+namespace tenon::cpu {
+
+inline constexpr int64_t kCacheLine = 64;
+
+/// A pitch in bytes for rows of this many. Rows that lie an odd number of lines apart do not evict one another.
+constexpr int64_t odd_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
+
+/// Asks for the cache lines of these bytes, however they are aligned.
+[[gnu::always_inline]] inline void prefetch_bytes(const void* first, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(static_cast<const char*>(first) + i);
+  __builtin_prefetch(static_cast<const char*>(first) + bytes - 1);
+}
+
+}  // namespace tenon::cpu
