@@ -64,7 +64,7 @@ class Planner {
 
   void run() {
     plan_.work_dtype = work_;
-    plan_.changes_nothing = copies_ && std::ranges::all_of(tables_.axes, &AxisTable::identity);
+    plan_.changes_nothing = copies_ && std::ranges::all_of(tables_.axes, &Taps::is_identity, &AxisTable::taps);
     if (key_.stacked > 1) height_.taps = resize::repeated(height_.taps, key_.stacked);
     choose_order();
     plan_height();
