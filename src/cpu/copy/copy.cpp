@@ -127,9 +127,8 @@ class Copy {
     };
     if (transposes_ && !converts()) {
       // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
-      const bool wide = can_read_side_by_side(inner.size, std::abs(inner.from_stride) * size);
-      split(0, std::max(wide ? kTransposedSide : 64, room / outer.size));
-      split(1, std::max(wide ? 1 : kTransposedSide, room / tile_[0]));
+      split(0, std::max(kTransposedSide, room / outer.size));
+      split(1, std::max(kTransposedSide, room / tile_[0]));
       return split(2, room / (tile_[0] * tile_[1]));
     }
     const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;

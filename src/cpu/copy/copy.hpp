@@ -34,10 +34,4 @@ constexpr CopyTile transposing(int64_t to_pitch, int64_t from_pitch, int64_t row
   return {{columns, 1, from_pitch}, {rows, to_pitch, 1}};
 }
 
-/// Whether a transpose should read this many source rows side by side, or only a few at a time. Rows at a round pitch
-/// compete for the same cache sets, and the prefetcher follows only a few distant ones.
-constexpr bool can_read_side_by_side(int64_t rows, int64_t pitch_bytes) {
-  return rows <= 8 || (pitch_bytes % 256 != 0 && (rows <= 32 || pitch_bytes <= 8 << 10));
-}
-
 }  // namespace tenon::cpu

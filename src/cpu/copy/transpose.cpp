@@ -211,6 +211,12 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
   return safe;
 }
 
+/// Whether a transpose should read this many source rows side by side, or only a few at a time. Rows at a round pitch
+/// compete for the same cache sets, and the prefetcher follows only a few distant ones.
+constexpr bool can_read_side_by_side(int64_t rows, int64_t pitch_bytes) {
+  return rows <= 8 || (pitch_bytes % 256 != 0 && (rows <= 32 || pitch_bytes <= 8 << 10));
+}
+
 template <class T, class D>
 void transpose_squares(D d, void* target, const void* source, const CopyTile& tile) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
