@@ -135,6 +135,8 @@ def backward(name: str, tensor: torch.Tensor, **options: Any) -> Case:
         with torch.enable_grad():
             result = resizers.pytorch(leaf.requires_grad_(), options | {"size": size})
         gradient = torch.rand_like(result)
+        if options["mode"] == "area" and leaf.dim() == 3:  # whose last step is a view, and no kernel
+            return gradient, lambda: torch.autograd.grad(result, leaf, gradient, retain_graph=True)[0]
         return gradient, lambda: result.grad_fn(gradient)  # the kernel, without the autograd engine
 
     gradient, run = gradient_of(tensor.clone(), options["size"])
