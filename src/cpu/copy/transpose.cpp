@@ -211,10 +211,13 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
   return safe;
 }
 
-/// Whether a transpose should read this many source rows side by side, or only a few at a time. Rows at a round pitch
-/// compete for the same cache sets, and the prefetcher follows only a few distant ones.
-constexpr bool can_read_side_by_side(int64_t rows, int64_t pitch_bytes) {
-  return rows <= 8 || (pitch_bytes % 256 != 0 && (rows <= 32 || pitch_bytes <= 8 << 10));
+/// How many columns, and so source rows, to take at a time. `line` of them fill a cache line of the result.
+constexpr int64_t band_columns(int64_t columns, int64_t pitch_bytes, int64_t line) {
+  // With few channels, a short band spreads the wait for the source over the writing of them all.
+  if (pitch_bytes < 2 * kCacheLine) return round_up(2048 / std::max<int64_t>(pitch_bytes, 1), line);
+  // Rows at a round pitch compete for the same cache sets, and the prefetcher follows only a few distant ones.
+  const bool side_by_side = columns <= 8 || (pitch_bytes % 256 != 0 && (columns <= 32 || pitch_bytes <= 8 << 10));
+  return side_by_side ? columns : line;
 }
 
 template <class T, class D>
@@ -227,10 +230,8 @@ void transpose_squares(D d, void* target, const void* source, const CopyTile& ti
   const int64_t rows = tile.outer.size;
   const int64_t to_pitch = tile.outer.to_stride;
   const int64_t from_pitch = tile.inner.from_stride;
-  // Else a band fills whole cache lines of the result, and no more.
-  const int64_t band = can_read_side_by_side(columns, std::abs(from_pitch) * int64_t{sizeof(T)})
-                           ? columns
-                           : kCacheLine / int64_t{sizeof(T)};
+  const int64_t band =
+      band_columns(columns, std::abs(from_pitch) * int64_t{sizeof(T)}, kCacheLine / int64_t{sizeof(T)});
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) TENON_INLINE_LAMBDA {
     for (int64_t first = 0; first < columns; first += band) {
       const int64_t last = std::min(first + band, columns) - kWidth;
