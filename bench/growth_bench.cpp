@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <functional>
@@ -72,11 +73,11 @@ Call bags(int64_t elements) {
   };
 }
 
-double median_seconds(const Call& call, std::chrono::milliseconds pause = {}) {
+double median_seconds(const Call& call, std::chrono::milliseconds pause) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
   call();
-  for (const auto end = Clock::now() + std::chrono::milliseconds(30); times.size() < 11 || Clock::now() < end;) {
+  for (const auto end = Clock::now() + std::chrono::milliseconds(30); times.size() < 5 || Clock::now() < end;) {
     std::this_thread::sleep_for(pause);
     const auto start = Clock::now();
     call();
@@ -104,30 +105,38 @@ double peak_bytes(const Call& call) {
   return static_cast<double>(enough);
 }
 
-/// What `measure` gives on one thread.
-double alone(const std::function<double()>& measure) {
+struct Setting {
+  const Call& call;
+  int threads;
+};
+
+/// The first one's time over the second's. They take turns, since a shared machine's speed drifts.
+double time_ratio(Setting first, Setting second, std::chrono::milliseconds pause = {}) {
   const int threads = get_num_threads();
-  set_num_threads(1);
-  const double result = measure();
+  std::array<double, 2> best = {INFINITY, INFINITY};
+  for (size_t turn = 0; turn < 6; ++turn) {
+    const Setting setting = turn % 2 == 0 ? first : second;
+    set_num_threads(setting.threads);
+    best[turn % 2] = std::min(best[turn % 2], median_seconds(setting.call, pause));
+  }
   set_num_threads(threads);
-  return result;
+  return best[0] / best[1];
 }
 
 void growth(benchmark::State& state, Family family) {
   for ([[maybe_unused]] auto iteration : state) {
     const Call usual = family(kUsualElements);
     const Call tenfold = family(10 * kUsualElements);
-    state.counters["tenfold_time"] = alone([&] { return median_seconds(tenfold) / median_seconds(usual); });
-    state.counters["tenfold_memory"] = peak_bytes(tenfold) / peak_bytes(usual);
+    state.counters["memory"] = peak_bytes(tenfold) / peak_bytes(usual);
+    state.counters["time"] = time_ratio({tenfold, 1}, {usual, 1});
+    state.counters["time_again"] = time_ratio({family(100 * kUsualElements), 1}, {tenfold, 1});
 
     // All threads' time over one thread's, at its worst. In a pause they fall asleep, and the caches go cold.
     for (const auto& [name, pause] : {std::pair("threads", 0), std::pair("threads_after_a_pause", 50)}) {
       double worst = 0;
       for (int64_t elements = kUsualElements / 64; elements <= 4 * kUsualElements; elements *= 2) {
-        const auto measure = [call = family(elements), wait = std::chrono::milliseconds(pause)] {
-          return median_seconds(call, wait);
-        };
-        worst = std::max(worst, measure() / alone(measure));
+        const Call call = family(elements);
+        worst = std::max(worst, time_ratio({call, get_num_threads()}, {call, 1}, std::chrono::milliseconds(pause)));
       }
       state.counters[name] = worst;
     }

@@ -36,6 +36,7 @@ Tensor run_allocating(std::string_view function, const resize::Spec& spec, const
 
 void run_into(std::string_view function, const resize::Spec& spec, const Tensor& source, const Tensor& out) {
   check_out(function, out, resize::result_sizes(spec, source.sizes()), spec.result_dtype(), source.device());
+  if (may_overlap(source, out)) return resize::run(function, spec, source.clone(), out);
   resize::run(function, spec, source, out);
 }
 

@@ -21,8 +21,8 @@ bool goes_height_first(const Spec& spec) {
 
 Axis untouched_axis(int64_t size) { return {size, size, 0, 0, size}; }
 
-void run_apart(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
-               const Normalization* normalization) {
+void run_job(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
+             const Normalization* normalization) {
   const Job job = make_job(spec, source, result, normalization);
   source.device() == kCPU ? cpu::resize(function, job) : cuda::resize({function, source.device()}, job);
 }
@@ -75,7 +75,7 @@ void run_early_pass(std::string_view function, Spec& spec, Tensor& source) {
   Spec first = spec;
   first.axes[kWidth] = untouched_axis(spec.axes[kWidth].inputs);
   const Tensor shortened = allocate_result(first, source);
-  run_apart(function, first, source, shortened, nullptr);
+  run_job(function, first, source, shortened, nullptr);
   spec.axes[kHeight] = untouched_axis(spec.axes[kHeight].kept);
   source = shortened;
 }
@@ -87,11 +87,9 @@ void run(std::string_view function, const Spec& spec, const Tensor& source, cons
     Spec rest = spec;
     Tensor shortened = source;
     run_early_pass(function, rest, shortened);
-    run_apart(function, rest, shortened, result, normalization);
-  } else if (may_overlap(source, result)) {
-    run_apart(function, spec, source.clone(), result, normalization);
+    run_job(function, rest, shortened, result, normalization);
   } else {
-    run_apart(function, spec, source, result, normalization);
+    run_job(function, spec, source, result, normalization);
   }
 }
 

@@ -23,7 +23,7 @@ Job make_job(const Spec& spec, const Tensor& source, const Tensor& result, const
 /// The few resizes that need a pass of their own first get it here, and the two arguments become those of the rest.
 void run_early_pass(std::string_view function, Spec& spec, Tensor& source);
 
-/// Resizes `source` into `result`, on their device. Both are (N, C, spatial...), and may overlap.
+/// Resizes `source` into `result`, on their device. Both are (N, C, spatial...), and apart.
 void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
          const Normalization* normalization = nullptr);
 
