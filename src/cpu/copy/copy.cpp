@@ -128,7 +128,8 @@ class Copy {
     if (transposes_ && !converts()) {
       // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
       split(0, std::max(kTransposedSide, room / outer.size));
-      split(1, std::max(kTransposedSide, room / tile_[0]));
+      const bool writes_far_apart = outer.to_stride * size > 1024;  // so that many rows would evict one another
+      split(1, std::max(writes_far_apart ? 128 : kTransposedSide, room / tile_[0]));
       return split(2, room / (tile_[0] * tile_[1]));
     }
     const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;
