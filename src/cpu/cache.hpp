@@ -7,6 +7,10 @@ namespace tenon::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
 
+inline int64_t offset_in_line(const void* address) {
+  return static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(address) % kCacheLine);
+}
+
 /// A pitch in bytes for rows of this many. Rows that lie an odd number of lines apart do not evict one another.
 constexpr int64_t odd_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
 

@@ -29,6 +29,8 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+using Bytes = hn::ScalableTag<std::uint8_t>;
+
 template <class T>
 inline constexpr int64_t kLanes = HWY_MAX_BYTES / sizeof(T);
 
@@ -44,11 +46,13 @@ HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
 /// Has `v` computed by this point. GCC would otherwise reorder a chain of integer sums until it spills registers.
 template <class V>
 HWY_INLINE void settle(V& v) {
+  auto raw = v.raw;  // as an operand, a member would keep its whole array in memory
 #if HWY_ARCH_X86
-  asm volatile("" : "+v"(v.raw));
+  asm volatile("" : "+v"(raw));
 #else
-  asm volatile("" : "+w"(v.raw));
+  asm volatile("" : "+w"(raw));
 #endif
+  v.raw = raw;
 }
 
 /// Copies less than a whole vector, without a call.
@@ -122,13 +126,20 @@ HWY_INLINE hn::Vec<D> block_totals(D d, hn::Vec<D> (&v)[kSide]) {
   return v[0];
 }
 
-/// Four vectors of int32 as one of bytes, in order and saturated.
-template <class Byte = std::uint8_t, class V>
-HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4]) {
+struct Unadjusted {
+  template <class V>
+  HWY_INLINE V operator()(V v) const {
+    return v;
+  }
+};
+
+/// Four vectors of int32 as one of bytes, in order and saturated. On the way, `adjust` gets them as int16.
+template <class Byte = std::uint8_t, class V, class Adjust = Unadjusted>
+HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const Adjust& adjust = {}) {
   const hn::ScalableTag<std::int16_t> words;
   const hn::ScalableTag<Byte> bytes;
-  const auto low = hn::ReorderDemote2To(words, v[0], v[1]);
-  const auto high = hn::ReorderDemote2To(words, v[2], v[3]);
+  const auto low = adjust(hn::ReorderDemote2To(words, v[0], v[1]));
+  const auto high = adjust(hn::ReorderDemote2To(words, v[2], v[3]));
 #if HWY_MAX_BYTES == 16
   const hn::Half<decltype(bytes)> half;
   return hn::Combine(bytes, hn::DemoteTo(half, high), hn::DemoteTo(half, low));

@@ -101,6 +101,33 @@ TEST(TensorCopy, SpansManyTiles) {
   }
 }
 
+TEST(TensorCopy, OutgrowsTheCache) {
+  constexpr int64_t kRows = 2'801;
+  constexpr int64_t kColumns = 1'201;
+  const Tensor source = Tensor::empty({kRows, kColumns}, DType::kInt32);
+  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const auto expect = [&]<class T>(T, const Tensor& view) {
+    const int64_t rows = view.size(0);
+    const int64_t columns = view.size(1);
+    const Tensor buffer = Tensor::zeros({rows, columns + 2}, dtype_of<T>());
+    buffer.slice(1, 1, -1).copy_(view);
+    const int64_t row_stride = view.stride(0);
+    const int64_t column_stride = view.stride(1);
+    const T* got = buffer.span<T>().data();
+    int64_t wrong = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      wrong += *got++ != 0;
+      for (int64_t column = 0; column < columns; ++column)
+        wrong += *got++ != static_cast<T>(1 + row * row_stride + column * column_stride);
+      wrong += *got++ != 0;
+    }
+    EXPECT_EQ(wrong, 0) << view.strides() << " to " << dtype_of<T>();
+  };
+  expect(int{}, source);
+  expect(double{}, source);
+  expect(int{}, source.permute({1, 0}));
+}
+
 TEST(TensorCopy, EveryOrderOfManySmallPlanes) {
   Random random(7);
   for (const auto& [from, to] : {std::pair(DType::kUInt8, DType::kUInt8), std::pair(DType::kInt64, DType::kInt64),

@@ -10,6 +10,7 @@
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
+#include "cpu/copy/stream.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -29,6 +30,7 @@ class Copy {
       : plan_(plan), to_size_(element_size(plan.to_dtype)), from_size_(element_size(plan.from_dtype)) {
     while (plan_.rank < kTileRank) plan_.axes[plan_.rank++] = {1, 0, 0};
     order_axes();
+    if (gains_by_streaming()) stream_ = run_streamer();
     size_tiles();
     if (transposes_) {
       move_ = transposer(from_size_);
@@ -45,8 +47,7 @@ class Copy {
   }
 
   double nanoseconds() const {
-    auto bytes = static_cast<double>(to_size_ + from_size_);
-    for (size_t axis = 0; axis < plan_.rank; ++axis) bytes *= static_cast<double>(plan_.axes[axis].size);
+    const double bytes = static_cast<double>(elements()) * static_cast<double>(to_size_ + from_size_);
     return bytes / kBytesPerNanosecond / (is_plain() ? 2 : 1);
   }
 
@@ -69,6 +70,7 @@ class Copy {
       copy_tile(to, from, {part_of(0), part_of(1), part_of(2)});
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
+    if (stream_ != nullptr) end_streaming();
   }
 
  private:
@@ -76,6 +78,21 @@ class Copy {
 
   bool converts() const { return plan_.to_dtype != plan_.from_dtype; }
   bool is_plain() const { return plan_.axes[0].to_stride == 1 && plan_.axes[0].from_stride == 1; }
+
+  int64_t elements() const {
+    int64_t count = 1;
+    for (size_t axis = 0; axis < plan_.rank; ++axis) count *= plan_.axes[axis].size;
+    return count;
+  }
+
+  /// Only a copy that waits for its writes does: long rows that do not shrink, or a transpose into many long rows.
+  bool gains_by_streaming() const {
+    const int64_t row_bytes = plan_.axes[0].size * to_size_;
+    const bool waits_for_writes = transposes_ ? !converts() && row_bytes > 2048 && plan_.axes[1].size >= 16
+                                              : is_plain() && to_size_ >= from_size_;
+    return row_bytes >= kShortestStreamedRun && waits_for_writes &&
+           is_worth_streaming(elements() * from_size_, elements() * to_size_);
+  }
 
   void order_axes() {
     CopyAxis& inner = plan_.axes[0];
@@ -125,6 +142,11 @@ class Copy {
       tile_[axis] = std::min(whole, round_up(ceil_div(whole, parts), unit));
       steps_[axis] = ceil_div(whole, tile_[axis]);
     };
+    if (transposes_ && stream_ != nullptr) {
+      split(0, kShortestStreamedRun / size);
+      split(1, room / tile_[0]);
+      return split(2, 1);
+    }
     if (transposes_ && !converts()) {
       // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
       split(0, std::max(kTransposedSide, room / outer.size));
@@ -140,10 +162,35 @@ class Copy {
   }
 
   void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
+    if (transposes_ && stream_ != nullptr) return stream_transposed(to, from, tile.inner, tile.outer);
     if (convert_ == nullptr) return move_(to, from, tile);
     for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
       convert_plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
                     tile.inner, tile.outer);
+    }
+  }
+
+  /// While the rows go out, the source of the next tile along them comes in.
+  [[gnu::noinline]] void stream_transposed(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
+    alignas(64) std::array<std::byte, kTileBytes> stage;
+    move_(stage.data(), from, transposing(inner.size, inner.from_stride, outer.size, inner.size));
+    const int64_t row_bytes = inner.size * to_size_;
+    for (int64_t row = 0, fetched = 0; row < outer.size; ++row) {
+      for (; fetched * outer.size < (row + 1) * inner.size; ++fetched)
+        prefetch_bytes(from + (inner.size + fetched) * inner.from_stride * from_size_, outer.size * from_size_);
+      stream_(to + row * outer.to_stride * to_size_, stage.data() + row * row_bytes, row_bytes);
+    }
+  }
+
+  /// In pieces so small that reading and writing overlap.
+  void stream_row(std::byte* to, const std::byte* from, int64_t count) const {
+    if (!converts()) return stream_(to, from, count * to_size_);
+    alignas(64) std::array<std::byte, 1024> piece;
+    const int shift = std::countr_zero(static_cast<size_t>(to_size_));
+    for (int64_t done = 0, part = 0; done < count; done += part) {
+      part = std::min(count - done, (std::ssize(piece) - offset_in_line(to + done * to_size_)) >> shift);
+      convert_(piece.data(), from + done * from_size_, part);
+      stream_(to + done * to_size_, piece.data(), part * to_size_);
     }
   }
 
@@ -163,6 +210,7 @@ class Copy {
 
   void convert_row(std::byte* to, const std::byte* from, CopyAxis row) const {
     const auto [count, to_stride, from_stride] = row;
+    if (stream_ != nullptr) return stream_row(to, from, count);
     constexpr CopyAxis kOneRow{1, 0, 0};
     alignas(64) Stage gathered;
     alignas(64) Stage converted;
@@ -178,6 +226,7 @@ class Copy {
   bool by_columns_ = false;
   MoveTile move_ = nullptr;
   ConvertRow convert_ = nullptr;  // null if `move_` does it all
+  StreamRun stream_ = nullptr;    // null unless the result goes past the caches
   std::array<int64_t, 8> tile_;   // its size along each axis
   std::array<int64_t, 8> steps_;  // the tiles along each axis
 };
