@@ -14,7 +14,8 @@ using resize::Rounding;
 using resize::Window;
 
 inline constexpr int64_t kBlockBytes = 16;
-/// How far a kernel may write past the end of a row in the ring, or read past it.
+inline constexpr int64_t kSumsInABlock = 4;  // in fixed point
+/// How far a kernel may write or read before the start of a row in the ring, or past its end.
 inline constexpr int64_t kRingPadding = 256;
 
 int64_t vector_bytes();
@@ -66,6 +67,7 @@ enum class RowMethod {
   kUnchanged,  // the width does not change
   kPixels,     // a vector holds the channels of one pixel
   kShuffle,    // a block holds adjacent outputs, whose taps a shuffle picks from one load
+  kSlide,      // uint8 of 3 or 4 channels, shrinking: a block holds one pixel, and each input is loaded once
   kDots,       // one channel: each block holds adjacent taps of one output
   kLongDots,   // one channel: a whole vector does
 };
@@ -92,10 +94,20 @@ struct RowBatch {
   int64_t count;
 };
 
+/// For kSlide: the inputs from the start of one window to the start of the next.
+struct Span {
+  std::int32_t offset;  // in bytes
+  std::int32_t pairs;   // at least 1
+};
+/// kSlide takes a wide weight as high * 128 + low, and shifts the pixel instead of the sum.
+inline constexpr int kSlidingLowBits = 7;
+
 struct RowFilter {
   using Kernel = void (*)(const RowFilter& filter, const RowBatch& batch);
 
-  size_t bytes() const { return taps.bytes() + offsets.size() * sizeof(std::int32_t) + table.bytes(); }
+  size_t bytes() const {
+    return taps.bytes() + offsets.size() * sizeof(std::int32_t) + spans.size() * sizeof(Span) + table.bytes();
+  }
 
   Kernel kernel = nullptr;
   int64_t channels = 1;  // for kCopy, the bytes of a pixel
@@ -103,8 +115,10 @@ struct RowFilter {
   int64_t writable = 0;  // the bytes of it that may be stored to, which can be more
   int64_t reach = 0;     // the bytes of a source row that may be loaded, which can be more than it has
   Rounding rounding;
+  bool clamps = false;  // whether a fixed-point result must be brought into 0 to 255
 
-  PackedTaps taps;  // kPixels and kLongDots
+  PackedTaps taps;          // kPixels and kLongDots
+  std::vector<Span> spans;  // kSlide, which also has `table`, and as `steps` the outputs that a span serves
 
   // kShuffle and kDots.
   int64_t group_bytes = 0;   // of the results that one block makes
@@ -120,7 +134,8 @@ struct RowFilter {
 
 struct ColumnFilter {
   /// Computes `count` rows of `length` elements, from output `first` on.
-  using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, Rows from, Band to, int64_t length);
+  using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& from, const Band& to,
+                          int64_t length);
 
   Kernel kernel = nullptr;
   PackedTaps taps;

@@ -2,6 +2,7 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/resize/filters.hpp"
 
@@ -20,35 +21,40 @@ HWY_INLINE hn::Vec<D> load_pixels(D d, const std::byte* row, int64_t at) {
   return load_as(d, reinterpret_cast<const From*>(row) + at);
 }
 
-/// For the common short windows, whose weights and rows stay in registers.
-template <int kTaps, class From, class D, class T>
-HWY_INLINE void blend_few(D d, const Rows& from, int64_t first, const T* weights, T* to, int64_t length) {
+/// For the common short windows, whose weights and rows stay in registers. kOutputs rows have one window, and so share
+/// their loads.
+template <int kTaps, int kOutputs, class From, class D, class T>
+HWY_INLINE void blend_few(D d, const Rows& from, const Window* windows, const T* weights, std::byte* to, int64_t pitch,
+                          int64_t length) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   const std::byte* rows[kTaps];
-  hn::Vec<D> factors[kTaps];
+  hn::Vec<D> factors[kOutputs][kTaps];
   TENON_UNROLL
   for (int k = 0; k < kTaps; ++k) {
-    rows[k] = from.at(first + k);
-    factors[k] = hn::Set(d, weights[k]);
-  }
-  const auto blend_at = [&](int64_t at) HWY_ATTR {
-    auto sum = hn::Mul(load_pixels<D, From>(d, rows[0], at), factors[0]);
+    rows[k] = from.at(int64_t{windows->first} + k);
     TENON_UNROLL
-    for (int k = 1; k < kTaps; ++k) sum = hn::MulAdd(load_pixels<D, From>(d, rows[k], at), factors[k], sum);
-    hn::StoreU(sum, d, to + at);
+    for (int i = 0; i < kOutputs; ++i) factors[i][k] = hn::Set(d, weights[windows[i].weights_at + k]);
+  }
+  const auto blend_at = [&](int64_t at) TENON_INLINE_LAMBDA {
+    hn::Vec<D> sums[kOutputs];
+    TENON_UNROLL
+    for (int k = 0; k < kTaps; ++k) {
+      auto pixels = load_pixels<D, From>(d, rows[k], at);
+      if (kOutputs > 1) settle(pixels);
+      TENON_UNROLL
+      for (int i = 0; i < kOutputs; ++i)
+        sums[i] = k == 0 ? hn::Mul(pixels, factors[i][k]) : hn::MulAdd(pixels, factors[i][k], sums[i]);
+    }
+    TENON_UNROLL
+    for (int i = 0; i < kOutputs; ++i) hn::StoreU(sums[i], d, reinterpret_cast<T*>(to + i * pitch) + at);
   };
   int64_t at = 0;
-  if (const auto skew = static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % kStep);
-      skew != 0 && length > 8 * kStep) {
-    blend_at(0);  // and the rest from an aligned address, since a store across two lines costs double
-    at = kStep - skew;
-  }
-  for (; at + 2 * kStep <= length; at += 2 * kStep) {
+  for (; at + 2 * kStep < length; at += 2 * kStep) {
     blend_at(at);
     blend_at(at + kStep);
   }
   if (at + kStep < length) blend_at(at);
-  if (at < length) blend_at(length - kStep);
+  blend_at(length - kStep);
 }
 
 template <int kVectors, class From, class D, class T>
@@ -70,29 +76,38 @@ HWY_INLINE void blend_many(D d, const Rows& from, const Window& window, const T*
 
 /// The last vector of a row overlaps the one before it; a row shorter than a vector gets a narrower one.
 template <class From, class D>
-void blend(const ColumnFilter& filter, int64_t first, int64_t count, Rows from, Band band, int64_t length) {
+void blend(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& source, const Band& band,
+           int64_t length) {
   using T = hn::TFromD<D>;
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   constexpr bool kFull = kStep == kLanes<T>;
   if constexpr (kStep > 1) {
     if (length < kStep)
-      return blend<From, hn::CappedTag<T, (kStep > 4 ? 4 : 1)>>(filter, first, count, from, band, length);
+      return blend<From, hn::CappedTag<T, (kStep > 4 ? 4 : 1)>>(filter, first, count, source, band, length);
   }
   const D d;
-  const Window* windows = filter.taps.windows.data() + first;
-  const T* all_weights = filter.taps.weights.as<T>();
-  for (int64_t row = 0; row < count; ++row) {
-    const Window window = windows[row];
-    const T* weights = all_weights + window.weights_at;
-    auto* to = reinterpret_cast<T*>(band.data + row * band.pitch);
-    if (kFull && window.count == 2) {
-      blend_few<2, From>(d, from, window.first, weights, to, length);
-    } else if (kFull && window.count == 4) {
-      blend_few<4, From>(d, from, window.first, weights, to, length);
+  const T* weights = filter.taps.weights.as<T>();
+  const Rows from = source;  // copies, which no store can alias
+  const int64_t pitch = band.pitch;
+  const bool pairs_rows = pitch % HWY_MAX_BYTES == 0;  // two runs of split stores are slow to reach memory
+  std::byte* to = band.data;
+  const Window* window = filter.taps.windows.data() + first;
+  for (const Window* end = window + count; window != end; ++window, to += pitch) {
+    const auto blend_one_or_two = [&](auto taps) TENON_INLINE_LAMBDA {
+      if (!pairs_rows || window + 1 == end || window[1].first != window->first || window[1].count != taps)
+        return blend_few<taps, 1, From>(d, from, window, weights, to, pitch, length);
+      blend_few<taps, 2, From>(d, from, window++, weights, std::exchange(to, to + pitch), pitch, length);
+    };
+    if (kFull && window->count == 2) {
+      blend_one_or_two(std::integral_constant<int, 2>());
+    } else if (kFull && window->count == 4) {
+      blend_one_or_two(std::integral_constant<int, 4>());
     } else {
+      const T* own = weights + window->weights_at;
+      T* row = reinterpret_cast<T*>(to);
       int64_t at = 0;
-      for (; kFull && at + 4 * kStep <= length; at += 4 * kStep) blend_many<4, From>(d, from, window, weights, to, at);
-      for (; at < length; at += kStep) blend_many<1, From>(d, from, window, weights, to, std::min(at, length - kStep));
+      for (; kFull && at + 4 * kStep <= length; at += 4 * kStep) blend_many<4, From>(d, from, *window, own, row, at);
+      for (; at < length; at += kStep) blend_many<1, From>(d, from, *window, own, row, std::min(at, length - kStep));
     }
   }
 }

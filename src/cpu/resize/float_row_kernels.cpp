@@ -19,19 +19,17 @@ namespace {
 template <class T, int kSteps, bool kTwoStepsALoad>
 struct Shuffle {
   template <int kRows>
-  static HWY_NOINLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                   const RowSet<const std::uint8_t, kRows>& sources,
-                                   const RowSet<std::uint8_t, kRows>& to) {
+  static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
+                                 const RowSet<const std::uint8_t, kRows>& sources,
+                                 const RowSet<std::uint8_t, kRows>& to) {
     const auto from = sources;
     const hn::ScalableTag<T> d;
     const Bytes bytes;
     const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
     const int64_t step_bytes = filter.step_bytes;
-    const auto one_step_on = hn::Set(bytes, static_cast<std::uint8_t>(step_bytes));
-    const T* table = filter.table.as<T>() + first * (1 + steps) * kLanes<T>;
+    const T* table = filter.table.as<T>() + first * 2 * steps * kLanes<T>;
     const auto next_vector = [&]() TENON_INLINE_LAMBDA { return hn::Load(d, std::exchange(table, table + kLanes<T>)); };
     for_each_vector<kRows>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
-      const auto shuffle = hn::BitCast(bytes, next_vector());
       hn::Vec<decltype(d)> sums[kRows];
       for_each_load<kTwoStepsALoad>(steps, step_bytes, starts, [&](auto served, auto is_first) TENON_INLINE_LAMBDA {
         constexpr int kCount = decltype(served)::value;
@@ -39,9 +37,8 @@ struct Shuffle {
         hn::Vec<Bytes> shuffles[kCount];
         TENON_UNROLL
         for (int i = 0; i < kCount; ++i) {
+          shuffles[i] = hn::BitCast(bytes, next_vector());
           weights[i] = next_vector();
-          const auto padding = hn::BitCast(bytes, hn::VecFromMask(d, hn::Eq(weights[i], hn::Zero(d))));
-          shuffles[i] = hn::Or(i == 0 ? shuffle : hn::Add(shuffle, one_step_on), padding);
         }
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row) {

@@ -29,6 +29,21 @@ const std::byte* end_of_source(const resize::Job& job, int64_t stacked) {
   return job.from + (last + 1) * element_size(job.spec.dtype);
 }
 
+/// The memory system takes about this much at once, and writes it while the core makes the next patch.
+constexpr int64_t kStreamedPatchBytes = 4 << 10;
+
+/// Only a blend makes its rows in pieces that small.
+bool gains_by_streaming(const resize::Job& job, const ResizePlan& plan, int64_t stacked) {
+  int64_t read = job.batch * stacked * job.channels;
+  int64_t written = read;
+  for (const auto axis : {kDepth, kHeight, kWidth}) {
+    read *= job.spec.source_size(axis);
+    written *= job.spec.result_size(axis);
+  }
+  return plan.order == PassOrder::kRowsFirst &&
+         is_worth_streaming(read * element_size(job.spec.dtype), written * element_size(job.to_dtype));
+}
+
 /// How many of these rows follow one another, from the first on.
 int64_t adjacent_rows(const std::int32_t* rows, int64_t count) {
   int64_t run = 1;
@@ -49,9 +64,14 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, con
       from_pitch_(job.from_strides.row * from_size_),
       to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
       from_end_(end_of_source(job, key.stacked)),
-      ring_bytes_(round_up(plan.ring_rows * plan.ring_pitch, 64)),
-      sink_(job, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip),
-      patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {}
+      ring_bytes_(kRingPadding + round_up(plan.ring_rows * plan.ring_pitch, 64)),
+      sink_(job, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip,
+            gains_by_streaming(job, plan, key.stacked)),
+      patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {
+  if (!sink_.streams()) return;
+  const int64_t row_bytes = plan.widest_strip * channels_ * element_size(job.to_dtype);
+  patch_rows_ = std::clamp<int64_t>(kStreamedPatchBytes / row_bytes, 1, patch_rows_);
+}
 
 void ResizePipeline::run(Range pieces, std::byte* scratch) const {
   const resize::Strides& from = job_.from_strides;
@@ -63,8 +83,8 @@ void ResizePipeline::run(Range pieces, std::byte* scratch) const {
     index.data()[axis] = rest % sizes.data()[axis];
 
   Tile tile{};
-  tile.ring = scratch;
-  tile.staged = tile.ring + ring_bytes_;
+  tile.ring = scratch + kRingPadding;
+  tile.staged = scratch + ring_bytes_;
   tile.blended = tile.staged + plan_.stage_bytes;
   tile.sink = tile.blended + plan_.stage_bytes;
   tile.gathered = tile.sink + sink_.scratch_bytes();
@@ -90,6 +110,7 @@ void ResizePipeline::run(Range pieces, std::byte* scratch) const {
     index[0] = 0;
     for (size_t axis = 1; axis < index.size() && ++index[axis] == sizes[axis]; ++axis) index[axis] = 0;
   }
+  if (sink_.streams()) end_streaming();
 }
 
 Patch ResizePipeline::patch_at(const Tile& tile, int64_t row, int64_t rows) const {
@@ -120,7 +141,8 @@ void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to)
 }
 
 void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {
-  if (plan_.convert_source != nullptr || rows == 0) {
+  if (rows == 0) return;
+  if (plan_.convert_source != nullptr) {
     int64_t length = tile.strip->from_count * channels_;
     if (are_end_to_end(length, from.pitch, to.pitch)) length *= std::exchange(rows, 1);
     for (int64_t i = 0; i < rows; ++i) plan_.convert_source(to.data + i * to.pitch, from.at(i), length);
@@ -178,12 +200,12 @@ void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
   for (int64_t row = rows.begin; row < rows.end;) {
     const int64_t oldest = plan_.oldest_needed.data()[row];
     filled = std::max(filled, oldest);
-    const int64_t room = (oldest + plan_.ring_rows - filled) & -(kRowsTogether >> (plan_.sources_each - 1));
+    const int64_t room = (oldest + plan_.ring_rows - filled) & -plan_.ring_rows_together;
     const int64_t end = std::max(end_of(row), std::min(filled + room, wanted));
     if (filled < end) fill_ring(tile, {filled, end});
     filled = std::max(filled, end);
     const int64_t first = row;
-    while (row < rows.end && end_of(row) <= filled) ++row;
+    row = std::min<int64_t>(rows.end, std::max<int64_t>(row + 1, plan_.first_unready.data()[filled]));
     blend(tile, {first, row}, {tile.ring, plan_.ring_pitch, plan_.ring_rows - 1});
   }
 }
@@ -199,7 +221,7 @@ void ResizePipeline::fill_ring(const Tile& tile, Range rows) const {
   }
 }
 
-void ResizePipeline::blend(const Tile& tile, Range rows, Rows from) const {
+void ResizePipeline::blend(const Tile& tile, Range rows, const Rows& from) const {
   const ColumnFilter& height = plan_.height;
   for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
     const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));

@@ -44,7 +44,7 @@ class ResizePipeline {
   void run_rows_only(const Tile& tile, Range rows) const;
   void run_ring(const Tile& tile, Range rows) const;
   void fill_ring(const Tile& tile, Range rows) const;
-  void blend(const Tile& tile, Range rows, Rows from) const;
+  void blend(const Tile& tile, Range rows, const Rows& from) const;
 
   const resize::Job& job_;
   const ResizePlan& plan_;

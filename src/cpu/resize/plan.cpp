@@ -6,6 +6,7 @@
 
 #include "cpu/cache.hpp"
 #include "cpu/resize/row_filter.hpp"
+#include "cpu/resize/row_method.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -39,7 +40,7 @@ std::vector<std::int32_t> drop_unused_rows(Taps& taps) {
   return used;
 }
 
-/// Fills oldest_needed, and gives the most rows of the ring that are needed at once.
+/// Fills oldest_needed and first_unready, and gives the most rows of the ring that are needed at once.
 int64_t index_ring(ResizePlan& plan) {
   const std::vector<Window>& windows = plan.height.taps.windows;
   plan.oldest_needed.resize(windows.size());
@@ -49,6 +50,11 @@ int64_t index_ring(ResizePlan& plan) {
     plan.oldest_needed[row] = oldest = std::min(oldest, windows[row].first);
     span = std::max<int64_t>(span, windows[row].first + windows[row].count - oldest);
   }
+  for (std::int32_t row = 0; const Window& window : windows) {
+    const auto end = static_cast<size_t>(window.first + window.count);
+    plan.first_unready.resize(std::max(plan.first_unready.size(), end), row++);
+  }
+  plan.first_unready.push_back(static_cast<std::int32_t>(windows.size()));
   return span;
 }
 
@@ -150,7 +156,7 @@ class Planner {
     plan_.stage_pitch = end_to_end ? row_bytes : odd_pitch(reach);
     const int64_t all_rows = round_up(std::max(height_.taps.inputs, height_.taps.outputs()), kRowsTogether);
     const int64_t rows = std::min(all_rows, kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes()));
-    plan_.batch_rows = std::clamp(rows / kRowsTogether * kRowsTogether, kRowsTogether, kMaxBatchRows);
+    plan_.batch_rows = std::clamp(rows / rows_together() * rows_together(), rows_together(), kMaxBatchRows);
     plan_.stage_bytes = round_up((plan_.batch_rows - 1) * plan_.stage_pitch + std::max(reach, plan_.stage_pitch), 64);
   }
 
@@ -171,8 +177,8 @@ class Planner {
   void size_ring() {
     const int64_t filtered_pitch = odd_pitch(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
-    const int64_t least =
-        std::min(index_ring(plan_) + kRowsTogether / plan_.sources_each - 1, std::ssize(plan_.source_rows));
+    plan_.ring_rows_together = rows_together() / plan_.sources_each;
+    const int64_t least = std::min(index_ring(plan_) + plan_.ring_rows_together - 1, std::ssize(plan_.source_rows));
     plan_.ring_rows = static_cast<int64_t>(
         std::bit_ceil(static_cast<size_t>(std::max(least, plan_.batch_rows / plan_.sources_each))));
   }
@@ -187,6 +193,10 @@ class Planner {
 
   bool uses_ring() const {
     return plan_.order == PassOrder::kRowsFirst || (plan_.order == PassOrder::kColumnsFirst && plan_.stages_source);
+  }
+
+  int64_t rows_together() const {
+    return row_choice_.method == RowMethod::kSlide ? 2 * vector_bytes() / kBlockBytes : kRowsTogether;
   }
 
   int64_t ring_pixel_bytes() const { return fixed_ ? 4 * pixel_bytes_ : pixel_bytes_; }
@@ -210,7 +220,7 @@ ResizePlan::ResizePlan(const ResizeKey& key) { Planner(*this, key).run(); }
 
 size_t ResizePlan::bytes() const {
   size_t total = sizeof(*this) + height.taps.bytes() + depth.taps.bytes() +
-                 (source_rows.size() + oldest_needed.size()) * sizeof(std::int32_t);
+                 (source_rows.size() + oldest_needed.size() + first_unready.size()) * sizeof(std::int32_t);
   for (const Strip& strip : strips) total += sizeof(strip) + strip.filter.bytes();
   return total;
 }

@@ -58,7 +58,9 @@ struct ResizePlan {
   std::vector<std::int32_t> source_rows;
   int64_t sources_each;                     // in one row of the ring
   std::vector<std::int32_t> oldest_needed;  // by this output row or any later one
+  std::vector<std::int32_t> first_unready;  // the first output that needs more than this many rows of the ring
   int64_t ring_rows = 0;
+  int64_t ring_rows_together = 0;  // what the row kernel makes at once
   int64_t ring_pitch = 0;
 
   int64_t batch_rows;   // the most rows that a kernel gets at once

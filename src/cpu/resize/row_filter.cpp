@@ -1,7 +1,8 @@
-// Chooses how to filter along a row, and lays the taps out for that kernel.
+// Lays the taps out for a row kernel.
 #include "cpu/resize/row_filter.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -13,7 +14,6 @@ namespace {
 using resize::Taps;
 
 constexpr std::uint32_t kZeroUpperBytes = 0x80008000;  // of two 16-bit lanes, in a byte shuffle
-constexpr int64_t kSumsInABlock = 4;
 
 /// One element of the result: the element that its first tap reads, and its window.
 struct Output {
@@ -100,10 +100,13 @@ void lay_out_copy(RowFilter& filter, const Taps& taps) {
   });
 }
 
-/// For each vector: the shuffle, then the weights of each step.
+/// For each vector and step: the shuffle, then the weights.
 template <class T>
 void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
   constexpr int64_t kSize = sizeof(T);
+  using Bits = std::conditional_t<kSize == 4, std::uint32_t, std::uint64_t>;
+  constexpr auto kFirstElement = static_cast<Bits>(0x0706050403020100);  // as a byte shuffle
+  constexpr auto kEachByte = static_cast<Bits>(0x0101010101010101);
   const int64_t lanes = vector_bytes() / kSize;
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
   const int64_t group = largest_group(outputs, kBlockBytes / kSize);
@@ -112,15 +115,19 @@ void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
   filter.step_bytes = filter.channels * kSize;
   const int64_t room = kBlockBytes / kSize - filter.channels;
   filter.two_steps_a_load = filter.steps > 1 && widest_group(outputs, group, room) <= room;
-  lay_out_blocks(filter, outputs, group, kSize, 1 + filter.steps,
-                 [&](std::uint8_t* lane, auto members, std::int32_t lowest) {
-                   for (const Output& output : members) {
-                     std::iota(lane, lane + kSize, static_cast<std::uint8_t>((output.source - lowest) * kSize));
-                     for (T* step = reinterpret_cast<T*>(lane); const double weight : weights_of(taps, output))
-                       *(step += lanes) = static_cast<T>(weight);
-                     lane += kSize;
-                   }
-                 });
+  const auto fill = [&](std::uint8_t* block, std::span<const Output> members, std::int32_t lowest) {
+    for (auto* column = reinterpret_cast<Bits*>(block); const Output& output : members) {
+      const auto weights = weights_of(taps, output);
+      Bits* lane = column++;
+      for (int64_t step = 0; step < filter.steps; ++step, lane += 2 * lanes) {
+        const T weight = step < std::ssize(weights) ? static_cast<T>(weights.data()[step]) : 0;
+        const int64_t element = output.source - lowest + (filter.two_steps_a_load ? step % 2 * filter.channels : 0);
+        lane[0] = weight == 0 ? ~Bits{0} : kFirstElement + static_cast<Bits>(element * kSize) * kEachByte;
+        lane[lanes] = std::bit_cast<Bits>(weight);
+      }
+    }
+  };
+  lay_out_blocks(filter, outputs, group, kSize, 2 * filter.steps, fill);
 }
 
 /// For each vector of outputs and each step: one vector of weights for each lane of a block. Block b of vector j
@@ -164,6 +171,11 @@ int64_t choose_fixed_group(RowFilter& filter, std::span<const Output> outputs, i
   return best;
 }
 
+/// Widens this byte and the next pixel's into a pair of 16-bit lanes.
+std::uint32_t pair_shuffle(int64_t byte, int64_t channels) {
+  return static_cast<std::uint32_t>(byte | (byte + channels) << 16U) | kZeroUpperBytes;
+}
+
 /// For each vector: the shuffles of a load's two steps, then each step's weights, in one part or two.
 void lay_out_fixed_shuffle(RowFilter& filter, const Taps& taps, bool wide) {
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
@@ -185,8 +197,7 @@ void lay_out_fixed_shuffle(RowFilter& filter, const Taps& taps, bool wide) {
       for (auto* column = reinterpret_cast<std::uint32_t*>(block) + share * group; const Output& output : members) {
         std::uint32_t* lane = column++;
         for (int64_t step = 0; step < shuffles; ++step, lane += lanes) {
-          const int64_t byte = output.source - lowest + 2 * share * channels + step * step_bytes;
-          *lane = static_cast<std::uint32_t>(byte | (byte + channels) << 16U) | kZeroUpperBytes;
+          *lane = pair_shuffle(output.source - lowest + 2 * share * channels + step * step_bytes, channels);
         }
         const Window window = packed.windows[static_cast<size_t>(output.pixel)];
         const auto* pairs = packed.weights.as<std::uint32_t>() + window.weights_at;
@@ -200,50 +211,75 @@ void lay_out_fixed_shuffle(RowFilter& filter, const Taps& taps, bool wide) {
   lay_out_blocks(filter, outputs, group, 1, shuffles + filter.steps * parts, fill);
 }
 
+/// Where kSlide's spans start, and the last one ends, if each output's window is within `open` of them; else nothing.
+std::vector<std::int32_t> span_edges(const Taps& taps, int64_t open) {
+  std::vector<std::int32_t> edges;
+  for (int64_t i = 0; i < taps.outputs() + open; ++i) {
+    const Window* window = taps.windows.data() + (i < open ? std::min(i, taps.outputs() - 1) : i - open);
+    const std::int32_t edge = std::max(window->first + (i < open ? 0 : window->count), i == 0 ? 0 : edges.back());
+    if (i < taps.outputs() && edge > taps.windows.data()[i].first) return {};
+    edges.push_back(edge);
+  }
+  return edges;
+}
+
+/// The shuffles of a load's two pairs; then for each span, pair and part, the weights of each open output.
+bool try_lay_out_slide(RowFilter& filter, const Taps& taps, bool wide) {
+  std::vector<std::int32_t> edges = span_edges(taps, filter.steps = 2);
+  if (edges.empty() || filter.clamps) edges = span_edges(taps, filter.steps = 4);
+  if (edges.empty() || filter.rounding.lowest != 0 || std::ranges::max(taps.weights) >= 1 << resize::kMostPrecision)
+    return false;
+  const int64_t channels = filter.channels;
+  const int64_t open = filter.steps;
+  int64_t pairs = 0;
+  for (size_t i = 0; i + 1 < edges.size(); ++i) {
+    filter.spans.push_back(
+        {static_cast<std::int32_t>(edges[i] * channels), std::max((edges[i + 1] - edges[i] + 1) / 2, 1)});
+    pairs += filter.spans.back().pairs;
+  }
+  filter.reach = edges.back() * channels + kBlockBytes;
+
+  const int64_t lanes = vector_bytes() / 4;
+  const int64_t parts = wide ? 2 : 1;
+  auto* shuffles = filter.table.reset<std::uint32_t>(2 * lanes + pairs * parts * open);
+  for (int64_t lane = 0; lane < 2 * lanes; ++lane)
+    shuffles[lane] = pair_shuffle(lane / lanes * 2 * channels + lane % kSumsInABlock, channels);
+  auto* weights = reinterpret_cast<std::int16_t*>(shuffles + 2 * lanes);
+  for (int64_t span = 0; span < std::ssize(filter.spans);
+       weights += filter.spans.data()[span++].pairs * parts * open * 2) {
+    for (int64_t output = std::max<int64_t>(span + 1 - open, 0); output <= std::min(span, taps.outputs() - 1);
+         ++output) {
+      const Window window = taps.windows.data()[output];
+      const int64_t end = std::min(edges.data()[span + 1], window.first + window.count);
+      for (int64_t input = std::max(edges.data()[span], window.first); input < end; ++input) {
+        const auto weight = static_cast<std::int32_t>(taps.weights_of(window).data()[input - window.first]);
+        const int64_t k = input - edges.data()[span];
+        std::int16_t* place = weights + (k / 2 * parts * open + output - (span + 1 - open)) * 2 + k % 2;
+        place[0] = static_cast<std::int16_t>(wide ? weight & ((1 << kSlidingLowBits) - 1) : weight);
+        if (wide) place[2 * open] = static_cast<std::int16_t>(weight >> kSlidingLowBits);
+      }
+    }
+  }
+  return true;
+}
+
 template <class T>
 void lay_out_float(RowFilter& filter, RowMethod method, const Taps& taps) {
   if (method == RowMethod::kShuffle) lay_out_float_shuffle<T>(filter, taps);
   if (method == RowMethod::kDots) lay_out_dots<T>(filter, taps);
 }
 
-RowChoice choose_float_method(const resize::AxisTable& width, double channels, double size) {
-  const double lanes = static_cast<double>(vector_bytes()) / size;
-  const auto taps = static_cast<double>(width.widest);
-  RowChoice best{RowMethod::kPixels, std::ceil(channels / lanes) * (0.7 * taps + 1.5)};
-  const auto consider = [&](RowMethod method, double cycles) {
-    if (cycles < best.cycles) best = {method, cycles};
-  };
-  const double side = kBlockBytes / size;
-  if (channels < side) {
-    const double group =
-        width.step <= 1 ? side : std::max(1.0, std::floor((side / channels - 1) / width.step) + 1) * channels;
-    consider(RowMethod::kShuffle, channels / group * (0.55 * taps + (group < side ? 0.7 : 0.3)));
-  }
-  if (channels == 1) {
-    const auto outputs = static_cast<double>(width.taps.inputs) / width.step;
-    const double idle_lanes = std::ceil(outputs / lanes - 1e-6) * lanes / outputs;
-    consider(RowMethod::kDots, (0.75 * std::ceil(taps / side) + 0.5) * idle_lanes);
-    consider(RowMethod::kLongDots, 0.7 * std::ceil(taps / lanes) + 3.5);
-  }
-  return best;
+/// Whether a sum of pixels can round to less than 0 or more than 255.
+bool can_overshoot(const Taps& taps) {
+  const double most = std::ldexp(255.5 / 255, taps.precision);
+  return std::ranges::any_of(taps.windows, [&](const Window& window) {
+    const auto weights = taps.weights_of(window);
+    return std::ranges::any_of(weights, [](double weight) { return weight < 0; }) ||
+           std::accumulate(weights.begin(), weights.end(), 0.0) >= most;
+  });
 }
 
 }  // namespace
-
-RowChoice choose_row_method(const resize::AxisTable& width, Arithmetic arithmetic, int64_t channels, DType dtype) {
-  const auto bytes = static_cast<double>(channels * element_size(dtype));
-  const double vectors = bytes / static_cast<double>(vector_bytes());
-  if (width.identity) return {RowMethod::kUnchanged, vectors};
-  if (arithmetic == Arithmetic::kCopy) {
-    return {bytes < kBlockBytes ? RowMethod::kShuffle : RowMethod::kPixels,
-            2 * vectors * std::clamp(width.step, 1.0, 8.0)};
-  }
-  if (arithmetic == Arithmetic::kFixed) {
-    return {channels <= kSumsInABlock ? RowMethod::kShuffle : RowMethod::kPixels,
-            3 * vectors * static_cast<double>(width.widest + 2)};
-  }
-  return choose_float_method(width, static_cast<double>(channels), static_cast<double>(element_size(dtype)));
-}
 
 RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding, Arithmetic arithmetic,
                           int64_t channels, DType dtype, int64_t padding) {
@@ -261,17 +297,17 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
     filter.kernel = fixed ? fixed_row_kernel(method, wide, filter) : copy_row_kernel(method);
     return filter;
   }
+  filter.clamps = fixed && rounding.lowest == 0 && can_overshoot(taps);
+  if (method == RowMethod::kSlide && !try_lay_out_slide(filter, taps, wide)) method = RowMethod::kShuffle;
   if (method == RowMethod::kPixels || method == RowMethod::kLongDots) {
     filter.taps = PackedTaps(taps, arithmetic, wide);
     if (!copies) filter.reach += vector_bytes() + (fixed ? channels : 0);
   } else if (copies) {
     lay_out_copy(filter, taps);
-  } else if (fixed) {
+  } else if (!fixed) {
+    (arithmetic == Arithmetic::kFloat32 ? lay_out_float<float> : lay_out_float<double>)(filter, method, taps);
+  } else if (method == RowMethod::kShuffle) {
     lay_out_fixed_shuffle(filter, taps, wide);
-  } else if (arithmetic == Arithmetic::kFloat32) {
-    lay_out_float<float>(filter, method, taps);
-  } else {
-    lay_out_float<double>(filter, method, taps);
   }
   filter.kernel = copies  ? copy_row_kernel(method)
                   : fixed ? fixed_row_kernel(method, wide, filter)

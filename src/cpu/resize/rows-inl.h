@@ -70,7 +70,6 @@ HWY_INLINE void store_rows(const hn::Vec<D> (&v)[kRows], D d, const RowSet<hn::T
   }
 }
 
-using Bytes = hn::ScalableTag<std::uint8_t>;
 using Starts = Few<int64_t, kBlocks>;
 
 HWY_INLINE hn::Vec<Bytes> load_windows(const std::uint8_t* row, const Starts& starts) {
@@ -115,8 +114,13 @@ struct ShuffledRows : RowTypes<std::uint8_t, std::uint8_t, kSources> {
   static HWY_INLINE void run(const RowFilter& filter, const RowSet<const std::uint8_t, kRows * kSources>& from,
                              const RowSet<std::uint8_t, kRows>& to) {
     Kernel::template vectors<kRows>(filter, 0, filter.safe_vectors, from, to);
+    if (filter.safe_vectors * kBlocks * filter.group_bytes < filter.length) finish<kRows>(filter, from, to);
+  }
+
+  template <int kRows>
+  static HWY_INLINE void finish(const RowFilter& filter, const RowSet<const std::uint8_t, kRows * kSources>& from,
+                                const RowSet<std::uint8_t, kRows>& to) {
     const int64_t done = filter.safe_vectors * kBlocks * filter.group_bytes;
-    if (done >= filter.length) return;
     HWY_ALIGN std::uint8_t buffer[kRows][2 * HWY_MAX_BYTES];
     RowSet<std::uint8_t, kRows> buffers;
     for (int row = 0; row < kRows; ++row) buffers[row] = buffer[row];

@@ -22,16 +22,23 @@ Affine affine_for(const resize::Normalization& normalization, int64_t channel, D
 
 }  // namespace
 
-RowSink::RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels)
+RowSink::RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels, bool may_stream)
     : job_(job),
       dtype_(dtype),
       channels_(channels),
       to_size_(element_size(job.to_dtype)),
       buffer_bytes_(round_up(pixels * channels * int64_t{sizeof(double)}, 64)),
       direct_(job.normalization == nullptr && dtype == job.to_dtype && (channels == 1 || job.to_strides.channel == 1) &&
-              (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)) {}
+              (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)) {
+  const int64_t row_length = job.spec.result_size(resize::kWidth) * channels;
+  const bool has_long_runs = job.to_strides.row == row_length || row_length * to_size_ >= kShortestStreamedRun;
+  if (!direct_ || !may_stream || !has_long_runs) return;
+  direct_ = false;
+  stream_ = run_streamer();
+}
 
 void RowSink::finish(const Patch& patch, std::byte* scratch) const {
+  if (streams()) return stream(patch, scratch);
   const int64_t count = patch.rows * patch.columns * channels_;
   const DType result = job_.spec.result_dtype();
   if (dtype_ != result && !is_floating_point(result))
@@ -44,6 +51,13 @@ void RowSink::finish(const Patch& patch, std::byte* scratch) const {
     std::swap(scratch, spare);
   }
   normalize(patch, result, scratch, spare);
+}
+
+void RowSink::stream(const Patch& patch, const std::byte* pixels) const {
+  const Band to = destination(patch);
+  const int64_t row_bytes = patch.columns * channels_ * to_size_;
+  if (to.pitch == row_bytes) return stream_(to.data, pixels, patch.rows * row_bytes);
+  for (int64_t row = 0; row < patch.rows; ++row) stream_(to.at(row), pixels + row * row_bytes, row_bytes);
 }
 
 void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const {

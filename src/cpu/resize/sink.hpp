@@ -1,6 +1,7 @@
 // Takes finished rows to the destination: rounds them to the result's dtype, normalises them, and follows its strides.
 #pragma once
 
+#include "cpu/copy/stream.hpp"
 #include "cpu/resize/filters.hpp"
 #include "cpu/resize/normalize.hpp"
 #include "ops/resize/job.hpp"
@@ -18,21 +19,25 @@ struct Patch {
 class RowSink {
  public:
   /// For rows of `dtype` with `channels` interleaved, in patches of at most `pixels`.
-  RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels);
+  RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels, bool may_stream);
 
   int64_t scratch_bytes() const { return direct_ ? 0 : 2 * buffer_bytes_; }
+  bool streams() const { return stream_ != nullptr; }
 
   /// Where to write a patch's rows: the destination itself where nothing remains to be done.
   Band open(const Patch& patch, std::byte* scratch) const {
-    if (!direct_) return {scratch, patch.columns * channels_ * element_size(dtype_)};
-    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_};
+    return direct_ ? destination(patch) : Band{scratch, patch.columns * channels_ * element_size(dtype_)};
   }
   void close(const Patch& patch, std::byte* scratch) const {
     if (!direct_) finish(patch, scratch);
   }
 
  private:
+  Band destination(const Patch& patch) const {
+    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_};
+  }
   void finish(const Patch& patch, std::byte* scratch) const;
+  void stream(const Patch& patch, const std::byte* pixels) const;
   void normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const;
   void store(const Patch& patch, int64_t channel, DType dtype, const std::byte* pixels, bool planar) const;
 
@@ -42,6 +47,7 @@ class RowSink {
   int64_t to_size_;
   int64_t buffer_bytes_;
   bool direct_;
+  StreamRun stream_ = nullptr;
 };
 
 }  // namespace tenon::cpu

@@ -31,8 +31,8 @@ Arithmetic choose_arithmetic(const Spec& spec, const std::array<AxisTable, 3>& a
 }
 
 void make_fixed_point(const Spec& spec, AxisTable& width, AxisTable& height) {
-  // Elsewhere nothing may be clipped before the end, so the passes meet in 16 bits, 6 of them a fraction.
-  const int fraction = is_bit_exact(spec) || width.identity ? 0 : 6;
+  // Elsewhere nothing may be clipped before the end, so the passes meet in 16 bits, 5 of them a fraction.
+  const int fraction = is_bit_exact(spec) || width.identity ? 0 : 5;
   for (AxisTable* axis : {&width, &height}) {
     const int precision = spec.convention == Convention::kPillow && !axis->identity
                               ? kMostPrecision

@@ -56,6 +56,14 @@ TEST(InterpolateBackward, GivesZeroToInputsThatNothingRead) {
   EXPECT_EQ(values_of(gradient), (std::vector<double>{3, 0, 0, 4, 0, 0}));
 }
 
+TEST(InterpolateBackward, GivesZeroToDepthsThatNothingRead) {
+  const Tensor values = Tensor::of({4.F, 3.F});
+  const Tensor mirrored =
+      Tensor::from_blob(values.select(0, 1).data_ptr(), {1, 1, 1, 1, 2}, {2, 2, 2, 2, -1}, DType::kFloat32);
+  const Tensor gradient = interpolate_backward(mirrored, {1, 1, 2, 1, 3}, kNearest, {.size = {1, 1, 2}});
+  EXPECT_EQ(values_of(gradient), (std::vector<double>{3, 4, 0, 0, 0, 0}));
+}
+
 TEST(InterpolateBackward, SumsHalvesInF32) {
   const Tensor ones = tensor_of({1, 1, 1000}, std::vector<double>(1000, 1), DType::kBFloat16);
   EXPECT_EQ(values_of(interpolate_backward(ones, {1, 1, 1}, kLinear, {.size = 1000})), std::vector<double>{1000});

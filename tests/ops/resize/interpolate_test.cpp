@@ -1,5 +1,6 @@
 // The forward pass against a plain loop.
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "ops/resize/cases.hpp"
@@ -101,6 +102,31 @@ TEST_P(InterpolateEachDType, KeepsManyShortImagesApart) {
 INSTANTIATE_TEST_SUITE_P(All, InterpolateEachDType,
                          testing::Values(DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kBFloat16,
                                          DType::kUInt8));
+
+TEST(Interpolate, ShrinksColourPhotosByEveryRatio) {
+  Random random(9);
+  for (int64_t width = 4; width <= 160 && !HasFailure(); ++width) {
+    const InterpolateMode mode = width % 3 == 0 ? InterpolateMode(kBicubic) : kBilinear;
+    const Dims sizes = {1, draw(random, 3, 4), draw(random, 1, 19), width};
+    const Dims size = {draw(random, 1, 9), draw(random, 1, width / 2)};
+    expect_plain_loop(random, {sizes, mode, {.size = size, .antialias = true}}, DType::kUInt8, 1);
+  }
+}
+
+TEST(Interpolate, AResultBeyondTheCacheEqualsItsImagesResizedAlone) {
+  Random random(10);
+  // Rows of odd lengths start all over a cache line; the last ones take several strips.
+  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
+           {{80, 1, 40, 50}, kBilinear, {.size = {801, 101}}}, {{3, 1, 30, 90}, kBicubic, {.size = {500, 4301}}}}) {
+    const Tensor input = random_pixels(random, resize.sizes, DType::kFloat32);
+    const Tensor result = interpolate(input, resize.mode, resize.options);
+    for (int64_t i = 0; i < resize.sizes[0]; ++i) {
+      const Tensor alone = interpolate(input.slice(0, i, i + 1), resize.mode, resize.options);
+      ASSERT_EQ(std::memcmp(result.select(0, i).data_ptr(), alone.data_ptr(), static_cast<size_t>(alone.nbytes())), 0)
+          << resize << ", image " << i;
+    }
+  }
+}
 
 TEST(Interpolate, NearestTakesLabelsOfAnyDType) {
   const Tensor labels = Tensor::of<int64_t>({-5, int64_t{1} << 50}).reshape({1, 1, 2});
