@@ -72,7 +72,8 @@ HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
 }
 
 template <class T, class D, Fold kFold, int kVectors>
-HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
+HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& given) {
+  const Panel panel = given;
   using Lane = hn::TFromD<D>;
   using Winner = hwy::MakeSigned<Lane>;
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
@@ -92,10 +93,14 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
   const int64_t prefetch_end = panel.rows_end - panel.rows_ahead;
   const bool is_whole_row = panel.end - panel.column == plan.table.width;
   const bool is_mean = plan.bags.pooling == Pooling::kMean;
+  const auto* weights = static_cast<const Lane*>(job.weights);
+  const int64_t* starts = job.starts;
+  const int64_t out_stride = plan.out.row_stride;
+  T* out = static_cast<T*>(plan.out.data) + bags.begin * out_stride + panel.column;
 
-  for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
-    const int64_t begin = job.starts[bag];
-    const int64_t end = job.starts[bag + 1];
+  for (int64_t bag = bags.begin, i = starts[bag]; bag < bags.end; ++bag, out += out_stride) {
+    const int64_t begin = i;
+    const int64_t end = starts[bag + 1];
     const bool starts_from_a_row = kIsMax && begin < end;
     const int64_t first = starts_from_a_row ? rows[begin] : 0;
     hn::Vec<D> pooled[kVectors];
@@ -107,7 +112,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
                       : hn::Zero(d);
       winners[v] = label(first);
     }
-    for (int64_t i = begin; i < end; ++i) {
+    for (; i < end; ++i) {
       if (i < prefetch_end) {
         prefetch_panel<kVectors * kWidth * sizeof(T)>(table + rows[i + panel.rows_ahead] * row_bytes, is_whole_row);
       }
@@ -122,7 +127,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
           winners[v] = hn::IfThenElse(stays, winners[v], label(rows[i]));
           pooled[v] = greatest;
         } else if constexpr (kFold == Fold::kWeightedSum) {
-          pooled[v] = hn::MulAdd(hn::Set(d, static_cast<const Lane*>(job.weights)[i]), values, pooled[v]);
+          pooled[v] = hn::MulAdd(hn::Set(d, weights[i]), values, pooled[v]);
         } else {
           pooled[v] = hn::Add(pooled[v], values);
         }
@@ -132,7 +137,6 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) pooled[v] = hn::Div(pooled[v], hn::Set(d, static_cast<Lane>(end - begin)));
     }
-    T* out = static_cast<T*>(plan.out.data) + bag * plan.out.row_stride + panel.column;
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) store_as(pooled[v], d, out + place(v));
     if constexpr (kFold == Fold::kMaxAndWinner) {
@@ -147,7 +151,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, Panel panel) {
   }
 }
 
-using PoolPanel = void (*)(const PoolJob& job, Range bags, Panel panel);
+using PoolPanel = void (*)(const PoolJob& job, Range bags, const Panel& panel);
 
 /// The kernels for panels of 1 to `most_vectors` vectors.
 struct Kernels {
