@@ -126,6 +126,29 @@ HWY_INLINE hn::Vec<D> block_totals(D d, hn::Vec<D> (&v)[kSide]) {
   return v[0];
 }
 
+/// Packing kParts vectors into one works within blocks, and so leaves block b of vector j as part j of block b. This
+/// brings the parts back into their order.
+template <int kParts, class V>
+HWY_INLINE V unpack_order(V packed) {
+  static constexpr auto kOrder = [] {
+    constexpr int kPartLanes = 4 / kParts;
+    std::array<std::int32_t, 4 * kBlocks> order{};
+    for (int i = 0; i < 4 * kBlocks; ++i) {
+      const int part = i / kPartLanes;
+      order.data()[i] = static_cast<std::int32_t>(part % kBlocks * 4 + part / kBlocks * kPartLanes + i % kPartLanes);
+    }
+    return order;
+  }();
+  return kBlocks == 1 ? packed : hn::TableLookupLanes(packed, hn::SetTableIndices(hn::DFromV<V>(), kOrder.data()));
+}
+
+/// Two vectors of int32 as one of int16, in order and saturated.
+template <class V>
+HWY_INLINE hn::Vec<hn::ScalableTag<std::int16_t>> narrow_to_words(V low, V high) {
+  const hn::ScalableTag<std::int16_t> words;
+  return hn::BitCast(words, unpack_order<2>(hn::BitCast(hn::DFromV<V>(), hn::ReorderDemote2To(words, low, high))));
+}
+
 struct Unadjusted {
   template <class V>
   HWY_INLINE V operator()(V v) const {
@@ -151,13 +174,7 @@ HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const
   const V packed{std::is_signed_v<Byte> ? _mm512_packs_epi16(low.raw, high.raw)
                                         : _mm512_packus_epi16(low.raw, high.raw)};
 #endif
-  // Packing works within blocks, and so leaves block b of v[j] in lane j of block b.
-  static constexpr auto kOrder = [] {
-    std::array<std::int32_t, 4 * kBlocks> order{};
-    for (int i = 0; i < 4 * kBlocks; ++i) order.data()[i] = static_cast<std::int32_t>(i % kBlocks * 4 + i / kBlocks);
-    return order;
-  }();
-  return hn::BitCast(bytes, hn::TableLookupLanes(packed, hn::SetTableIndices(hn::DFromV<V>(), kOrder.data())));
+  return hn::BitCast(bytes, unpack_order<4>(packed));
 #endif
 }
 

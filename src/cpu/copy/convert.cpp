@@ -1,4 +1,4 @@
-// Converts a row of adjacent elements.
+// Converts a row of adjacent elements. Most pairs of types meet in vectors of int32 or of f32, four at a time.
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
@@ -17,150 +17,210 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+using Ints = hn::ScalableTag<std::int32_t>;
+using Floats = hn::ScalableTag<float>;
+using Doubles = hn::ScalableTag<double>;
+constexpr int64_t kStep = kLanes<float>;
+constexpr int64_t kAtOnce = 4 * kStep;
+
 // Floats and int64 are slow to convert in general, and quick by way of int32, which nearly all values fit. A lane that
 // does not fit holds this mark, and sends its neighbours the slow way.
 constexpr std::int32_t kUnfit = std::numeric_limits<std::int32_t>::min();
-constexpr int64_t kIntsAtOnce = 4 * kLanes<std::int32_t>;
-using Ints = hn::ScalableTag<std::int32_t>;
 
-template <class T>
-constexpr bool kIsInteger = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+template <class From>
+HWY_INLINE hn::Vec<Floats> load_floats(const From* from) {
+  if constexpr (std::is_same_v<From, double>) {
+    const auto half = [&](int64_t at)
+                          HWY_ATTR { return hn::DemoteTo(hn::Half<Floats>(), hn::LoadU(Doubles(), from + at)); };
+    return hn::Combine(Floats(), half(kLanes<From>), half(0));
+  } else {
+    return load_as(Floats(), from);
+  }
+}
 
-template <class To, class From>
-constexpr bool kGoesByInt32 = std::is_same_v<From, int64_t> ? kIsInteger<To> || std::is_same_v<To, float>
-                                                            : kIsInteger<To> && !std::is_integral_v<From>;
+/// To int32, or to the mark; on x86 the instruction gives that itself.
+HWY_INLINE hn::Vec<Ints> truncate(hn::Vec<Floats> v) {
+#if !HWY_ARCH_X86
+  const auto fits = hn::RebindMask(Ints(), hn::Lt(hn::Abs(v), hn::Set(Floats(), 0x1p31F)));
+  return hn::IfThenElse(fits, hn::ConvertTo(Ints(), v), hn::Set(Ints(), kUnfit));
+#elif HWY_MAX_BYTES == 16
+  return {_mm_cvttps_epi32(v.raw)};
+#elif HWY_MAX_BYTES == 32
+  return {_mm256_cvttps_epi32(v.raw)};
+#else
+  return {_mm512_cvttps_epi32(v.raw)};
+#endif
+}
+
+HWY_INLINE hn::Vec<hn::Half<Ints>> truncate(hn::Vec<Doubles> v) {
+#if !HWY_ARCH_X86
+  const auto fits = hn::Lt(hn::Abs(v), hn::Set(Doubles(), 0x1p31));
+  return hn::DemoteTo(hn::Half<Ints>(), hn::IfThenElse(fits, v, hn::Set(Doubles(), kUnfit)));
+#elif HWY_MAX_BYTES == 16
+  return {_mm_cvttpd_epi32(v.raw)};
+#elif HWY_MAX_BYTES == 32
+  return {_mm256_cvttpd_epi32(v.raw)};
+#else
+  return {_mm512_cvttpd_epi32(v.raw)};
+#endif
+}
 
 template <bool kWraps, class From>
 HWY_INLINE hn::Vec<Ints> load_ints(const From* from) {
   const Ints d;
-  if constexpr (std::is_same_v<From, int64_t>) {
+  if constexpr (std::is_same_v<From, bool>) {
+    // Read as bytes: a file or a foreign buffer may hold any of them.
+    return hn::Min(load_ints<kWraps>(reinterpret_cast<const std::uint8_t*>(from)), hn::Set(d, 1));
+  } else if constexpr (std::is_same_v<From, std::int32_t>) {
+    return hn::LoadU(d, from);
+  } else if constexpr (std::is_same_v<From, int64_t>) {
     const auto load = [&](int64_t at)
                           HWY_ATTR { return hn::BitCast(d, hn::LoadU(hn::ScalableTag<From>(), from + at)); };
     const auto low = hn::ConcatEven(d, load(kLanes<From>), load(0));
     if constexpr (kWraps) return low;
     const auto fits = hn::Eq(hn::ConcatOdd(d, load(kLanes<From>), load(0)), hn::BroadcastSignBit(low));
     return hn::IfThenElse(fits, low, hn::Set(d, kUnfit));
+  } else if constexpr (std::is_integral_v<From>) {
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<From, Ints>(), from));
   } else if constexpr (std::is_same_v<From, double>) {
-    const hn::ScalableTag<double> wide;
-    const auto load = [&](int64_t at) HWY_ATTR {
-      const auto v = hn::LoadU(wide, from + at);
-      const auto fits = hn::Lt(hn::Abs(v), hn::Set(wide, 0x1p31));
-      return hn::DemoteTo(hn::Half<Ints>(), hn::IfThenElse(fits, v, hn::Set(wide, kUnfit)));
-    };
-    return hn::Combine(d, load(kLanes<From>), load(0));
+    return hn::Combine(d, truncate(hn::LoadU(Doubles(), from + kLanes<From>)), truncate(hn::LoadU(Doubles(), from)));
   } else {
-    const hn::ScalableTag<float> floats;
-    const auto v = load_as(floats, from);
-#if !HWY_ARCH_X86
-    return hn::IfThenElse(hn::RebindMask(d, hn::Lt(hn::Abs(v), hn::Set(floats, 0x1p31F))), hn::ConvertTo(d, v),
-                          hn::Set(d, kUnfit));
-#elif HWY_MAX_BYTES == 16  // on x86 the instruction gives the mark itself
-    return hn::Vec<Ints>{_mm_cvttps_epi32(v.raw)};
-#elif HWY_MAX_BYTES == 32
-    return hn::Vec<Ints>{_mm256_cvttps_epi32(v.raw)};
-#else
-    return hn::Vec<Ints>{_mm512_cvttps_epi32(v.raw)};
-#endif
+    return truncate(load_floats(from));
+  }
+}
+
+/// 1 for each element of 4 or 8 bytes that is not zero; else 0.
+template <class From>
+HWY_INLINE hn::Vec<Ints> load_truths(const From* from) {
+  const hn::ScalableTag<From> d;
+  const auto zeros = [&](int64_t at) HWY_ATTR {
+    return hn::BitCast(Ints(), hn::VecFromMask(d, hn::Eq(hn::LoadU(d, from + at), hn::Zero(d))));
+  };
+  if constexpr (sizeof(From) == 8)
+    return hn::Add(hn::ConcatEven(Ints(), zeros(kLanes<From>), zeros(0)), hn::Set(Ints(), 1));
+  return hn::Add(zeros(0), hn::Set(Ints(), 1));
+}
+
+template <class V, class To>
+HWY_INLINE void store_widened(V v, To* to) {
+  const hn::ScalableTag<To> d;
+  const hn::Half<hn::DFromV<V>> half;
+  hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, v)), d, to);
+  hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, v)), d, to + kLanes<To>);
+}
+
+/// kFitsBFloat16 says that no value needs rounding to that.
+template <bool kFitsBFloat16 = false, class To>
+HWY_INLINE void store_floats(const hn::Vec<Floats> (&v)[4], To* to) {
+  TENON_UNROLL
+  for (int i = 0; i < 4; ++i, to += kStep) {
+    if constexpr (std::is_same_v<To, double>) {
+      store_widened(v[i], to);
+    } else if constexpr (!std::is_same_v<To, BFloat16>) {
+      store_as(v[i], Floats(), to);
+    } else if (i % 2 == 0) {
+      const hn::ScalableTag<std::uint16_t> d;
+      const auto rounded = [&](int j) HWY_ATTR {
+        return kFitsBFloat16 ? hn::BitCast(d, v[j]) : hn::BitCast(d, round_upper_half(Floats(), v[j]));
+      };
+      hn::StoreU(hn::ConcatOdd(d, rounded(i + 1), rounded(i)), d, reinterpret_cast<std::uint16_t*>(to));
+    }
   }
 }
 
 /// Saturates.
-template <class To>
+template <bool kFitsBFloat16 = false, class To>
 HWY_INLINE void store_ints(const hn::Vec<Ints> (&v)[4], To* to) {
-  const hn::ScalableTag<To> d;
   if constexpr (sizeof(To) == 1) {
-    hn::StoreU(narrow_to_bytes<To>(v), d, to);
-  } else {
+    hn::StoreU(narrow_to_bytes<To>(v), hn::ScalableTag<To>(), to);
+  } else if constexpr (std::is_same_v<To, std::int16_t>) {
+    hn::StoreU(narrow_to_words(v[0], v[1]), hn::ScalableTag<To>(), to);
+    hn::StoreU(narrow_to_words(v[2], v[3]), hn::ScalableTag<To>(), to + kLanes<To>);
+  } else if constexpr (std::is_same_v<To, std::int32_t>) {
     TENON_UNROLL
-    for (int i = 0; i < 4; ++i, to += kLanes<std::int32_t>) {
-      if constexpr (sizeof(To) == 2) {
-        hn::StoreU(hn::DemoteTo(hn::Rebind<To, Ints>(), v[i]), hn::Rebind<To, Ints>(), to);
-      } else if constexpr (sizeof(To) == 8) {
-        hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(hn::Half<Ints>(), v[i])), d, to);
-        hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(hn::Half<Ints>(), v[i])), d, to + kLanes<To>);
-      } else if constexpr (std::is_same_v<To, float>) {
-        hn::StoreU(hn::ConvertTo(d, v[i]), d, to);
-      } else {
-        hn::StoreU(v[i], d, to);
-      }
-    }
+    for (int i = 0; i < 4; ++i) hn::StoreU(v[i], Ints(), to + i * kStep);
+  } else if constexpr (sizeof(To) == 8) {
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) store_widened(v[i], to + i * kStep);
+  } else {
+    hn::Vec<Floats> floats[4];
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) floats[i] = hn::ConvertTo(Floats(), v[i]);
+    store_floats<kFitsBFloat16>(floats, to);
   }
 }
 
-/// Converts kIntsAtOnce elements, or none if one does not fit.
+/// Converts kAtOnce elements, or none if one does not fit.
 template <class To, class From>
-HWY_INLINE bool try_by_int32(To* to, const From* from) {
-  constexpr bool kWraps = std::is_integral_v<From> && std::is_integral_v<To>;
-  constexpr int kCutBits = kWraps ? 32 - 8 * sizeof(To) : 0;
-  hn::Vec<Ints> v[4];
-  TENON_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    v[i] = load_ints<kWraps>(from + i * kLanes<std::int32_t>);
-    if constexpr (kCutBits > 0) v[i] = hn::ShiftRight<kCutBits>(hn::ShiftLeft<kCutBits>(v[i]));
-  }
-  const auto least = hn::Min(hn::Min(v[0], v[1]), hn::Min(v[2], v[3]));
-  if (!kWraps && !hn::AllFalse(Ints(), hn::Eq(least, hn::Set(Ints(), kUnfit)))) return false;
-  if constexpr (kWraps) {
-    store_ints(v, reinterpret_cast<std::make_signed_t<To>*>(to));
+HWY_INLINE bool try_in_vectors(To* to, const From* from) {
+  if constexpr (!std::is_integral_v<From> && !std::is_integral_v<To>) {
+    hn::Vec<Floats> v[4];
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = load_floats(from + i * kStep);
+    store_floats(v, to);
+  } else if constexpr (std::is_same_v<To, double> && std::is_same_v<From, int64_t>) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < kAtOnce; i += kLanes<To>)
+      hn::StoreU(hn::ConvertTo(Doubles(), hn::LoadU(hn::ScalableTag<From>(), from + i)), Doubles(), to + i);
+  } else if constexpr (std::is_same_v<To, bool>) {
+    hn::Vec<Ints> v[4];
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = load_truths(from + i * kStep);
+    store_ints(v, reinterpret_cast<std::uint8_t*>(to));
   } else {
-    store_ints(v, to);
+    constexpr bool kWraps = std::is_integral_v<From> && std::is_integral_v<To> && sizeof(To) < sizeof(From);
+    constexpr bool kAlwaysFits = kWraps || (std::is_integral_v<From> && sizeof(From) < 8);
+    constexpr int kCutBits = kWraps ? 32 - 8 * sizeof(To) : 0;
+    hn::Vec<Ints> v[4];
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      v[i] = load_ints<kWraps>(from + i * kStep);
+      if constexpr (kCutBits > 0) v[i] = hn::ShiftRight<kCutBits>(hn::ShiftLeft<kCutBits>(v[i]));
+    }
+    const auto least = hn::Min(hn::Min(v[0], v[1]), hn::Min(v[2], v[3]));
+    if (!kAlwaysFits && !hn::AllFalse(Ints(), hn::Eq(least, hn::Set(Ints(), kUnfit)))) return false;
+    if constexpr (kWraps) {
+      store_ints(v, reinterpret_cast<std::make_signed_t<To>*>(to));
+    } else {
+      store_ints<sizeof(From) == 1>(v, to);
+    }
   }
   return true;
 }
 
+/// Between these, a lane of 32 bits would be wider than needed, and the compiler's own vectors serve.
+template <class To, class From>
+constexpr bool kIsNarrow = std::is_integral_v<To> && sizeof(To) <= 2 &&
+                           (std::is_integral_v<From> ? sizeof(From) <= (std::is_same_v<To, bool> ? 2 : 4)
+                                                     : kIsHalf<From> && std::is_same_v<To, bool>);
+
 template <class To, class From>
 HWY_NOINLINE void convert_each(To* HWY_RESTRICT to, const From* HWY_RESTRICT from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);  // the compiler vectorises what it can
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_same_v<From, bool>) {
+      to[i] = reinterpret_cast<const std::uint8_t*>(from)[i] != 0 ? convert<To>(1) : convert<To>(0);
+    } else if constexpr (std::is_same_v<To, bool> && kIsHalf<From>) {
+      to[i] = (reinterpret_cast<const std::uint16_t*>(from)[i] & 0x7fffU) != 0;
+    } else {
+      to[i] = convert<To>(from[i]);
+    }
+  }
 }
 
 template <class To, class From>
-HWY_NOINLINE void convert_row(void* target, const void* source, int64_t count) {
-  auto* HWY_RESTRICT to = static_cast<To*>(target);
-  const auto* HWY_RESTRICT from = static_cast<const From*>(source);
+void convert_row(void* target, const void* source, int64_t count) {
+  auto* to = static_cast<To*>(target);
+  const auto* from = static_cast<const From*>(source);
   if constexpr (std::is_same_v<To, From>) {
     std::memcpy(to, from, static_cast<size_t>(count) * sizeof(To));
-  } else if constexpr (std::is_same_v<From, bool>) {
-    // Read as bytes: a file or a foreign buffer may hold any of them, and compilers do not vectorise bool.
-    const auto* bytes = static_cast<const std::uint8_t*>(source);
-    for (int64_t i = 0; i < count; ++i) to[i] = bytes[i] != 0 ? convert<To>(1) : convert<To>(0);
-  } else if constexpr (std::is_same_v<To, bool> && kIsHalf<From>) {
-    const auto* bits = static_cast<const std::uint16_t*>(source);
-    for (int64_t i = 0; i < count; ++i) to[i] = (bits[i] & 0x7fffU) != 0;
-  } else if constexpr (std::is_same_v<To, double> && std::is_same_v<From, int64_t>) {
-    const hn::ScalableTag<To> d;
-    if (count < kLanes<To>) return convert_each(to, from, count);
-    cover(count, kLanes<To>, [&](int64_t i) TENON_INLINE_LAMBDA {
-      hn::StoreU(hn::ConvertTo(d, hn::LoadU(hn::ScalableTag<From>(), from + i)), d, to + i);
-    });
-  } else if constexpr (kGoesByInt32<To, From>) {
-    if (count < kIntsAtOnce) return convert_each(to, from, count);
-    cover(count, kIntsAtOnce, [&](int64_t i) TENON_INLINE_LAMBDA {
-      if (!try_by_int32(to + i, from + i)) convert_each(to + i, from + i, kIntsAtOnce);
-    });
-  } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
+  } else if constexpr (kIsNarrow<To, From>) {
     convert_each(to, from, count);
-  } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
-    const hn::ScalableTag<float> d;
-    int64_t i = 0;
-    if constexpr (std::is_same_v<To, BFloat16>) {
-      const hn::ScalableTag<std::uint16_t> halves;
-      const auto rounded = [&](int64_t at)
-                               HWY_ATTR { return hn::BitCast(halves, round_upper_half(d, hn::LoadU(d, from + at))); };
-      for (; i + kLanes<To> <= count; i += kLanes<To>) {
-        hn::StoreU(hn::ConcatOdd(halves, rounded(i + kLanes<float>), rounded(i)), halves,
-                   reinterpret_cast<std::uint16_t*>(to + i));
-      }
-    }
-#pragma GCC unroll 4
-    for (; i + kLanes<float> <= count; i += kLanes<float>) store_as(load_as(d, from + i), d, to + i);
-    if (i < count) convert_each(to + i, from + i, count - i);
   } else {
-    constexpr int64_t kChunk = 512;
-    HWY_ALIGN float chunk[kChunk];
-    for (int64_t i = 0; i < count; i += kChunk) {
-      convert_row<float, From>(chunk, from + i, std::min(kChunk, count - i));
-      convert_row<To, float>(to + i, chunk, std::min(kChunk, count - i));
-    }
+    if (count < kAtOnce) return convert_each(to, from, count);
+    cover(count, kAtOnce, [&](int64_t i) TENON_INLINE_LAMBDA {
+      if (!try_in_vectors(to + i, from + i)) convert_each(to + i, from + i, kAtOnce);
+    });
   }
 }
 
