@@ -7,6 +7,8 @@
 
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
+#include "cpu/cache.hpp"
+#include "cpu/copy/stream.hpp"
 #include "cpu/fake_quant.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -95,6 +97,10 @@ struct WholeVector {
   static void store(V values, float* to) { hn::StoreU(values, D(), to); }
 };
 
+struct StreamedVector : WholeVector {
+  static void store(V values, float* to) { hn::Stream(values, D(), to); }
+};
+
 /// Masking the count only tells the compiler that it is below a vector.
 struct FirstLanes {
   HWY_NOINLINE V load(const float* from) const { return load_first(D(), from, count & (kLanes<float> - 1)); }
@@ -102,11 +108,11 @@ struct FirstLanes {
   int64_t count;
 };
 
-template <int kRows, class Kernel>
+template <int kRows, class Whole = WholeVector, class Kernel>
 HWY_INLINE void run_rows(const Kernel& kernel, int64_t start, int64_t apart, int64_t width) {
   int64_t column = 0;
   for (; column + kLanes<float> <= width; column += kLanes<float>) {
-    kernel.template run<kRows>(WholeVector(), start + column, apart, column);
+    kernel.template run<kRows>(Whole(), start + column, apart, column);
   }
   if (column < width) kernel.template run<kRows>(FirstLanes{width - column}, start + column, apart, column);
 }
@@ -121,7 +127,13 @@ HWY_NOINLINE void sweep(const Kernel kernel, Range rows, int64_t count) {
   int64_t band_rows = (end - begin) / (kRowsAtOnce * period);
   if (band_rows >= 32 && band_rows % 2 == 0) --band_rows;  // or the streams would share their cache sets
   const int64_t band = band_rows * period;
-  for (int64_t start = begin; start < begin + band; start += period) run_rows<kRowsAtOnce>(kernel, start, band, period);
+  const bool streams = period % kWidestVector == 0 && offset_in_line(kernel.out) == 0 && kernel.out != kernel.inputs &&
+                       is_worth_streaming(count * int64_t{sizeof(float)}, count * int64_t{sizeof(float)});
+  for (int64_t start = begin; start < begin + band; start += period) {
+    streams ? run_rows<kRowsAtOnce, StreamedVector>(kernel, start, band, period)
+            : run_rows<kRowsAtOnce>(kernel, start, band, period);
+  }
+  if (streams) end_streaming();
   for (int64_t start = begin + kRowsAtOnce * band; start < end; start += period) {
     run_rows<1>(kernel, start, 0, std::min(period, end - start));
   }

@@ -77,6 +77,20 @@ TEST(FakeQuant, PerChannelMatchesThePlainLoopAtEveryChannelCount) {
   for (const int64_t channels : {127, 300, 1025, 5003}) expect_per_channel(random, {13, channels}, Fence::kAfter);
 }
 
+TEST(FakeQuant, RepeatedRowsGiveRepeatedResultsBeyondTheCache) {
+  constexpr int64_t kRepeats = 9'001;
+  Random random(9);
+  const Quantisation how = draw_quantisation(random, 37);
+  const Tensor rows = random_tensor(random, {11, 37});
+  const Tensor inputs = rows.expand({kRepeats, 11, 37}).clone();
+  const auto repeats = [](const Tensor& result, const Tensor& expected) {
+    return allclose(result, expected.expand(result.sizes()), 0, 0);
+  };
+  EXPECT_TRUE(repeats(per_channel(inputs, how), reference::fake_quant(rows, how, false)));
+  EXPECT_TRUE(repeats(per_channel_gradient(inputs, inputs, how).get0(),
+                      reference::fake_quant_gradient(rows, rows, how).get0()));
+}
+
 TEST(FakeQuant, WholeTensorOpsMatchThePlainLoopAtEveryLength) {
   Random random(2);
   for (int64_t count = 0; count <= 150; ++count) {
