@@ -41,6 +41,8 @@ def draw_shape(rng: np.random.Generator, axes: int, small: bool) -> tuple[list[i
     if not small and axes == 2 and rng.random() < 0.04:
         before, after = pick(rng, LARGE)
         return [1, pick(rng, [1, 3]), *before], list(after)
+    if not small and axes == 1 and rng.random() < 0.1:
+        return [1, pick(rng, [1, 2, 9]), log_uniform(rng, 3000, 400_000)], [log_uniform(rng, 3000, 400_000)]
     highest = (13, 7, 4)[axes - 1] if small else (3000, 200, 30)[axes - 1]
 
     def size() -> int:

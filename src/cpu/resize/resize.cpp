@@ -8,6 +8,7 @@
 #include "core/plan_cache.hpp"
 #include "core/scratch.hpp"
 #include "cpu/resize/pipeline.hpp"
+#include "cpu/resize/signal.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -73,6 +74,7 @@ void resize_stacks(std::string_view function, const Job& job, const ResizeKey& k
 }  // namespace
 
 void resize(std::string_view function, const Job& given) {
+  if (suits_signal_kernel(given)) return resize_signals(given);
   Job job = given;
   const int64_t channels = interleaved_channels(job);
   const bool dense_rows = (channels == 1 || job.from_strides.channel == 1) &&

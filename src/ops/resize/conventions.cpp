@@ -8,30 +8,18 @@
 namespace tenon::resize {
 namespace {
 
-template <class T>
-T ratio(int64_t a, int64_t b) {
-  return static_cast<T>(a) / static_cast<T>(b);
-}
-
 bool is_unchanged(const Axis& axis) { return axis.inputs == axis.outputs; }
 
 // ---- PyTorch
-
-template <class T>
-T pytorch_step(const Spec& spec, const Axis& axis) {
-  if (spec.align_corners) return axis.outputs > 1 ? ratio<T>(axis.inputs - 1, axis.outputs - 1) : 0;
-  return axis.factor > 0 ? static_cast<T>(1.0 / axis.factor) : ratio<T>(axis.inputs, axis.outputs);
-}
 
 template <class T>
 Taps pytorch_filtered(const Spec& spec, const Axis& axis) {
   const T step = pytorch_step<T>(spec, axis);
   if (spec.antialias) return convolution_taps(axis, spec.filter, step, std::max<T>(step, 1));
   return build_taps(axis, [&](Taps& taps, int64_t i) {
-    T x = spec.align_corners ? step * static_cast<T>(i) : std::fma(step, static_cast<T>(i) + T{0.5}, T{-0.5});
-    if (spec.filter == Filter::kLinear) x = std::max<T>(x, 0);
-    const int64_t k = std::min(floor_index(static_cast<float>(x)), axis.inputs - 1);
-    add_interpolated(taps, spec.filter, k, std::clamp<T>(x - static_cast<T>(k), 0, 1));
+    const auto [input, fraction] =
+        pytorch_position(static_cast<int>(i), step, static_cast<int>(axis.inputs - 1), spec.filter, spec.align_corners);
+    add_interpolated(taps, spec.filter, input, fraction);
   });
 }
 
@@ -49,8 +37,7 @@ Taps pytorch(const Spec& spec, const Axis& axis) {
   const bool bytes = spec.dtype == DType::kUInt8;
   if (is_unchanged(axis) && (spec.filter != Filter::kCubic || spec.antialias || bytes))
     return identity_taps(axis.inputs);
-  if (spec.is_nearest())
-    return nearest_taps(axis, pytorch_step<float>(spec, axis), spec.filter == Filter::kNearest ? 0 : 0.5);
+  if (spec.is_nearest()) return nearest_taps(axis, pytorch_step<float>(spec, axis), nearest_offset(spec.filter));
   if (spec.filter == Filter::kArea) return adaptive_mean(axis);
   return bytes || spec.dtype == DType::kFloat64 ? pytorch_filtered<double>(spec, axis)
                                                 : pytorch_filtered<float>(spec, axis);

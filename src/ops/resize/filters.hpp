@@ -8,6 +8,7 @@
 #include <numbers>
 #include <vector>
 
+#include "ops/resize/coordinates.hpp"
 #include "ops/resize/spec.hpp"
 #include "ops/resize/taps.hpp"
 
@@ -30,12 +31,10 @@ int64_t floor_index(T coordinate) {
   return static_cast<int64_t>(std::floor(coordinate));
 }
 
-/// Output i copies input floor((i + offset) * step).
 template <class T>
 Taps nearest_taps(const Axis& axis, T step, double offset) {
-  return build_taps(axis, [&](Taps& taps, int64_t i) {
-    taps.add_copy(floor_index(static_cast<T>((static_cast<double>(i) + offset) * step)));
-  });
+  return build_taps(axis,
+                    [&](Taps& taps, int64_t i) { taps.add_copy(nearest_input(static_cast<int>(i), step, offset)); });
 }
 
 /// Keys' cubic convolution kernel.

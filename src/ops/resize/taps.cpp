@@ -1,7 +1,6 @@
 #include "ops/resize/taps.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -20,9 +19,9 @@ void trim_zeros(Window& window, const double* weights) {
 
 }  // namespace
 
-void Taps::add_output(int64_t first, std::span<const double> tap_weights) {
+void Taps::add_anywhere(int64_t first, std::span<const double> tap_weights) {
   Window window{0, static_cast<std::int32_t>(tap_weights.size()), std::ssize(weights)};
-  for (const double weight : tap_weights) weights.push_back(weight);
+  weights.insert(weights.end(), tap_weights.begin(), tap_weights.end());
   for (; first < 0 && window.count > 1; ++first, --window.count, ++window.weights_at) {
     weights.data()[window.weights_at + 1] += weights.data()[window.weights_at];
   }
@@ -36,8 +35,6 @@ void Taps::add_output(int64_t first, std::span<const double> tap_weights) {
   weights.resize(static_cast<size_t>(window.weights_at + window.count));
   windows.push_back(window);
 }
-
-void Taps::add_copy(int64_t input) { add_output(input, std::array{1.0}); }
 
 int64_t Taps::widest() const {
   int64_t count = 0;

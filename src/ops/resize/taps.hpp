@@ -1,6 +1,7 @@
 // Along one axis, every resize is a table: which inputs each output reads, and with what weights.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -32,15 +33,27 @@ struct Taps {
   }
 
   /// Appends an output that reads from input `first` on. Taps beyond an edge add their weight to the edge's.
-  void add_output(int64_t first, std::span<const double> tap_weights);
+  void add_output(int64_t first, std::span<const double> tap_weights) {
+    const int64_t count = std::ssize(tap_weights);
+    if (first < 0 || first + count > inputs || count == 0 || tap_weights.front() == 0 || tap_weights.back() == 0)
+      return add_anywhere(first, tap_weights);
+    Window& window = windows.emplace_back();  // field by field, as copying a struct just made stalls
+    window.first = static_cast<std::int32_t>(first);
+    window.count = static_cast<std::int32_t>(count);
+    window.weights_at = std::ssize(weights);
+    for (const double weight : tap_weights) weights.push_back(weight);
+  }
   /// Appends an output that copies one input, or the nearest one to it.
-  void add_copy(int64_t input);
+  void add_copy(int64_t input) { add_output(input, std::array{1.0}); }
 
   /// The most taps that one output has.
   int64_t widest() const;
   /// Whether output i is a copy of input i, for every input.
   bool is_identity() const;
   size_t bytes() const { return windows.size() * sizeof(Window) + weights.size() * sizeof(double); }
+
+ private:
+  void add_anywhere(int64_t first, std::span<const double> tap_weights);
 };
 
 Taps identity_taps(int64_t size);

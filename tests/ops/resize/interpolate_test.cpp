@@ -82,6 +82,19 @@ TEST_P(InterpolateEachDType, HandlesRowsOfSeveralStripsAndLongWindows) {
   }
 }
 
+TEST_P(InterpolateEachDType, StretchesLongSignals) {
+  Random random(11);
+  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
+           {{1, 1, 37}, kLinear, {.size = 8'200}},
+           {{2, 2, 1}, kLinear, {.size = 8'192}},
+           {{1, 3, 11}, kLinear, {.size = 8'801, .align_corners = true}},
+           {{1, 2, 26}, kNearest, {.size = 9'001}},
+           {{2, 1, 29}, kNearestExact, {.size = 8'300}},
+       }) {
+    for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);
+  }
+}
+
 TEST_P(InterpolateEachDType, KeepsManyShortImagesApart) {
   Random random(8);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
@@ -157,6 +170,19 @@ TEST(Interpolate, KeepsNonFiniteValuesToTheOutputsThatReadThem) {
       ASSERT_TRUE(!std::isfinite(plain[j]) || std::abs(got[j] - plain[j]) <= 3e-6) << resize << ", element " << j;
     }
   }
+}
+
+TEST(Interpolate, ALongSignalKeepsNonFiniteValuesToTheOutputsThatReadThem) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  std::vector<double> samples(4'097, 1);
+  samples[7] = kNaN;
+  samples.back() = kInfinity;
+  const Tensor doubled =
+      interpolate(tensor_of({1, 1, 4'097}, samples), kLinear, {.size = 8'193, .align_corners = true});
+  std::vector<double> expected(8'193, 1);
+  expected[13] = expected[14] = expected[15] = kNaN;
+  expected[8'191] = expected[8'192] = kInfinity;
+  EXPECT_TRUE(near(doubled, tensor_of({1, 1, 8'193}, expected)));
 }
 
 TEST(Interpolate, KeepsTheChannelsLast) {

@@ -1,0 +1,144 @@
+#include "cpu/dispatch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/parallel.hpp"
+#include "cpu/resize/signal.hpp"
+#include "ops/resize/coordinates.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/resize/signal.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+using resize::Job;
+
+constexpr int kSegment = 512;
+
+/// For each segment of these outputs, calls locate(first, count), and then make(to, from, count) for each signal.
+template <class T, class Locate, class Make>
+HWY_INLINE void for_each_segment(const Job& job, Range outputs, const Locate& locate, const Make& make) {
+  for (int64_t first = outputs.begin; first < outputs.end; first += kSegment) {
+    const auto count = static_cast<int>(std::min<int64_t>(kSegment, outputs.end - first));
+    locate(static_cast<int>(first), count);
+    for (int64_t sample = 0; sample < job.batch; ++sample) {
+      T* to = reinterpret_cast<T*>(job.to) + sample * job.to_strides.batch + first * job.to_strides.column;
+      const T* from = reinterpret_cast<const T*>(job.from) + sample * job.from_strides.batch;
+      for (int64_t channel = 0; channel < job.channels; ++channel)
+        make(to + channel * job.to_strides.channel, from + channel * job.from_strides.channel, count);
+    }
+  }
+}
+
+template <class Bits>
+void pick_nearest(const Job& job, Range outputs) {
+  const resize::Axis& axis = job.spec.axes[resize::kWidth];
+  const auto step = resize::pytorch_step<float>(job.spec, axis);
+  const double offset = resize::nearest_offset(job.spec.filter);
+  const auto last = static_cast<int>(axis.inputs - 1);
+  const int64_t to_stride = job.to_strides.column;
+  const int64_t from_stride = job.from_strides.column;
+  int inputs[kSegment];
+  const auto locate = [&](int first, int count) TENON_INLINE_LAMBDA {
+    for (int i = 0; i < count; ++i) inputs[i] = std::min(resize::nearest_input(first + i, step, offset), last);
+  };
+  for_each_segment<Bits>(job, outputs, locate, [&](Bits* to, const Bits* from, int count) TENON_INLINE_LAMBDA {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + inputs[i] * from_stride, sizeof(Bits));
+  });
+}
+
+template <class T>
+void blend_linear(const Job& job, Range outputs) {
+  using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
+  const hn::ScalableTag<Sum> d;
+  const resize::Axis& axis = job.spec.axes[resize::kWidth];
+  const auto step = resize::pytorch_step<Sum>(job.spec, axis);
+  const bool align_corners = job.spec.align_corners;
+  const auto last = static_cast<int>(axis.inputs - 1);
+  const int64_t to_stride = job.to_strides.column;
+  const int64_t from_stride = job.from_strides.column;
+  int lefts[kSegment];
+  int rights[kSegment];
+  HWY_ALIGN Sum fractions[kSegment] = {};
+  const auto locate = [&](int first, int count) TENON_INLINE_LAMBDA {
+    for (int i = 0; i < count; ++i) {
+      const auto [input, fraction] =
+          resize::pytorch_position(first + i, step, last, resize::Filter::kLinear, align_corners);
+      // An input of no weight is not read, as it could be NaN: the other one takes both places.
+      const int next = std::min(input + 1, last);
+      lefts[i] = fraction == 1 ? next : input;
+      rights[i] = fraction == 0 ? input : next;
+      fractions[i] = fraction;
+    }
+  };
+  T left_values[kSegment] = {};
+  T right_values[kSegment] = {};
+  for_each_segment<T>(job, outputs, locate, [&](T* to, const T* from, int count) TENON_INLINE_LAMBDA {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      left_values[i] = from[lefts[i] * from_stride];
+      right_values[i] = from[rights[i] * from_stride];
+    }
+    const bool is_direct = to_stride == 1 && count == kSegment;
+    T* results = is_direct ? to : left_values;
+    for (int64_t i = 0; i < count; i += kLanes<Sum>) {
+      const auto left = load_as(d, left_values + i);
+      const auto right = load_as(d, right_values + i);
+      const auto fraction = hn::Load(d, fractions + i);
+      const auto blended = hn::MulAdd(right, fraction, hn::Mul(left, hn::Sub(hn::Set(d, 1), fraction)));
+      store_as(hn::IfThenElse(hn::Eq(left, right), left, blended), d, results + i);
+    }
+    for (int i = 0; !is_direct && i < count; ++i) to[i * to_stride] = results[i];
+  });
+}
+
+}  // namespace
+
+using SignalKernel = void (*)(const Job& job, Range outputs);
+
+SignalKernel find_signal_kernel(const resize::Spec& spec) {
+  return visit_dtype(spec.dtype, [&]<class T>(T) -> SignalKernel {
+    if constexpr (!std::is_integral_v<T>) {
+      if (!spec.is_nearest()) return blend_linear<T>;
+    }
+    return pick_nearest<hwy::UnsignedFromSize<sizeof(T)>>;
+  });
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+bool suits_signal_kernel(const resize::Job& job) {
+  constexpr int64_t kShortest = 8 << 10;
+  constexpr int64_t kFewestToShareATable = 8;
+  constexpr int64_t kLongestTable = 1 << 20;
+  const resize::Spec& spec = job.spec;
+  const resize::Axis& axis = spec.axes[resize::kWidth];
+  if (axis.outputs < kShortest || (job.batch * job.channels >= kFewestToShareATable && axis.outputs <= kLongestTable))
+    return false;
+  const auto is_flat = [](const resize::Axis& other) { return other.inputs == 1 && other.outputs == 1; };
+  const bool is_linear = spec.filter == resize::Filter::kLinear && !spec.antialias && is_floating_point(spec.dtype);
+  return is_flat(spec.axes[resize::kDepth]) && is_flat(spec.axes[resize::kHeight]) && axis.kept == axis.outputs &&
+         axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || is_linear) &&
+         !spec.backward && job.normalization == nullptr;
+}
+
+void resize_signals(const resize::Job& job) {
+  const auto kernel = TENON_DISPATCH(find_signal_kernel)(job.spec);
+  const int64_t outputs = job.spec.axes[resize::kWidth].outputs;
+  const Tasks tasks = task_count(outputs, static_cast<double>(outputs * job.batch * job.channels));
+  parallel_for(tasks, [&](int task) { kernel(job, share(outputs, tasks, task)); });
+}
+
+}  // namespace tenon::cpu
+#endif
