@@ -21,6 +21,7 @@ constexpr int64_t kShortRow = 8;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kMemcpyFromBytes = 512;
+constexpr int64_t kColdFromBytes = 8 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
 
@@ -56,6 +57,7 @@ class Copy {
     for (int64_t axis = 0, rest = tiles.begin; rest > 0; rest /= steps_.data()[axis++]) {
       index.data()[axis] = rest % steps_.data()[axis];
     }
+    const bool is_cold = elements() * from_size_ >= kColdFromBytes;
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       std::byte* to = plan_.to;
       const std::byte* from = plan_.from;
@@ -67,7 +69,7 @@ class Copy {
         const auto [size, to_stride, from_stride] = plan_.axes[axis];
         return {std::min(tile_[axis], size - index[axis] * tile_[axis]), to_stride, from_stride};
       };
-      copy_tile(to, from, {part_of(0), part_of(1), part_of(2)});
+      copy_tile(to, from, {part_of(0), part_of(1), part_of(2), is_cold});
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
     if (stream_ != nullptr) end_streaming();
@@ -88,7 +90,7 @@ class Copy {
   /// Only a copy that waits for its writes does: long rows that do not shrink, or a transpose into many long rows.
   bool gains_by_streaming() const {
     const int64_t row_bytes = plan_.axes[0].size * to_size_;
-    const bool waits_for_writes = transposes_ ? !converts() && row_bytes > 2048 && plan_.axes[1].size >= 16
+    const bool waits_for_writes = transposes_ ? !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32
                                               : is_plain() && to_size_ >= from_size_;
     return row_bytes >= kShortestStreamedRun && waits_for_writes &&
            is_worth_streaming(elements() * from_size_, elements() * to_size_);
@@ -144,7 +146,7 @@ class Copy {
     };
     if (transposes_ && stream_ != nullptr) {
       split(0, kShortestStreamedRun / size);
-      split(1, room / tile_[0]);
+      split(1, kTileBytes / odd_pitch(tile_[0] * size));
       return split(2, 1);
     }
     if (transposes_ && !converts()) {
@@ -173,12 +175,13 @@ class Copy {
   /// While the rows go out, the source of the next tile along them comes in.
   [[gnu::noinline]] void stream_transposed(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
     alignas(64) std::array<std::byte, kTileBytes> stage;
-    move_(stage.data(), from, transposing(inner.size, inner.from_stride, outer.size, inner.size));
     const int64_t row_bytes = inner.size * to_size_;
+    const int64_t pitch = odd_pitch(row_bytes);
+    move_(stage.data(), from, {.inner = inner, .outer = {outer.size, pitch / to_size_, 1}, .is_cold = true});
     for (int64_t row = 0, fetched = 0; row < outer.size; ++row) {
       for (; fetched * outer.size < (row + 1) * inner.size; ++fetched)
         prefetch_bytes(from + (inner.size + fetched) * inner.from_stride * from_size_, outer.size * from_size_);
-      stream_(to + row * outer.to_stride * to_size_, stage.data() + row * row_bytes, row_bytes);
+      stream_(to + row * outer.to_stride * to_size_, stage.data() + row * pitch, row_bytes);
     }
   }
 

@@ -211,16 +211,29 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
   return safe;
 }
 
+constexpr int64_t kLongestSideBySide = 8 << 10;  // of source rows, in bytes
+
 /// How many columns, and so source rows, to take at a time. `line` of them fill a cache line of the result.
 constexpr int64_t band_columns(int64_t columns, int64_t pitch_bytes, int64_t line) {
   // With few channels, a short band spreads the wait for the source over the writing of them all.
   if (pitch_bytes < 2 * kCacheLine) return round_up(2048 / std::max<int64_t>(pitch_bytes, 1), line);
   // Rows at a round pitch compete for the same cache sets, and the prefetcher follows only a few distant ones.
-  const bool side_by_side = columns <= 8 || (pitch_bytes % 256 != 0 && (columns <= 32 || pitch_bytes <= 8 << 10));
+  const bool side_by_side =
+      columns <= 8 || (pitch_bytes % 256 != 0 && (columns <= 32 || pitch_bytes <= kLongestSideBySide));
   return side_by_side ? columns : line;
 }
 
-template <class T, class D>
+/// A pass over the columns takes one block from each source row. It asks for a later line of a quarter of those rows,
+/// as four passes use up a line.
+template <int64_t kRows, class T>
+HWY_INLINE void fetch_ahead(const T* from, int64_t from_pitch, int64_t pass) {
+  constexpr int64_t kShare = ceil_div(kRows, 4);
+  TENON_UNROLL
+  for (int64_t i = 0; i < kShare; ++i)
+    __builtin_prefetch(from + ((pass & 3) * kShare + i) % kRows * from_pitch + 2 * kCacheLine / int64_t{sizeof(T)});
+}
+
+template <class T, bool kFetches = false, class D>
 void transpose_squares(D d, void* target, const void* source, const CopyTile& tile) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
   const int64_t columns = tile.inner.size;
@@ -238,6 +251,7 @@ void transpose_squares(D d, void* target, const void* source, const CopyTile& ti
       const auto across = [&](int64_t i, auto skipped) TENON_INLINE_LAMBDA {
         for (int64_t next = first; next < last + kWidth; next += kWidth) {
           const int64_t j = std::min(next, last);
+          if (kFetches) fetch_ahead<kWidth>(from + j * from_pitch + i, from_pitch, i / kSide<T>);
           transpose_square<skipped, kSide<T>>(d, to + i * to_pitch + j, to_pitch, from + j * from_pitch + i,
                                               from_pitch);
         }
@@ -273,6 +287,10 @@ void transpose(void* target, const void* source, const CopyTile& tile) {
   const int64_t shorter_pitch = shorter == tile.inner.size ? tile.outer.to_stride : tile.inner.from_stride;
   const bool few_channels = shorter <= 4 && shorter_pitch == shorter && longer >= 4 * kLanes<T>;
   if (shorter >= kSide<T> && !few_channels) {
+    // The hardware follows neither many rows nor short ones; long rows are taken a few at a time.
+    const int64_t pitch_bytes = tile.inner.from_stride * int64_t{sizeof(T)};
+    if (tile.is_cold && tile.inner.size > 16 && pitch_bytes >= 512 && pitch_bytes <= kLongestSideBySide)
+      return transpose_squares<T, true>(hn::ScalableTag<T>(), target, source, tile);
     return transpose_squares<T>(hn::ScalableTag<T>(), target, source, tile);
   }
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
