@@ -253,7 +253,7 @@ template <bool kMasks>
 void gate_and_sum(const FakeQuantGradientPlan& plan, const Table& table) {
   // Each part has sums of its own. The shape alone sets their number, so the thread count changes no bit.
   constexpr int64_t kSmallestPart = 32 << 10;
-  constexpr int64_t kFewestRows = 64;
+  constexpr int64_t kFewestRows = 32;
   const int64_t rows = ceil_div(plan.count, table.period);
   const int64_t most_parts = std::clamp<int64_t>(std::min(plan.count / kSmallestPart, rows / kFewestRows), 1, 64);
   const auto parts = static_cast<int>(std::bit_floor(static_cast<size_t>(most_parts)));

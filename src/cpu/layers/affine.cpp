@@ -81,12 +81,17 @@ void linear(const LinearPlan& plan) {
   Affine packed = plan.affine;
   packed.units -= dotted;
   const int64_t strips = kernel.strips(packed);
-  const double nanoseconds =
-      kernel.nanoseconds(packed, plan.rows) +
-      static_cast<double>(plan.rows * dotted * packed.depth) / static_cast<double>(4 * kernel.lanes);
+  // Finishing a row of a strip takes as long as this much more depth; finishing a dot product, as this many vectors.
+  constexpr int64_t kFinishDepth = 5;
+  Affine with_finish = packed;
+  with_finish.depth += kFinishDepth;
+  const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) +
+                             static_cast<double>(plan.rows * dotted * (packed.depth / kernel.lanes + kFinishDepth)) / 4;
   const Tasks tasks = task_count(std::max(plan.rows, strips), nanoseconds);
-  // Tasks that share the rows each read every weight, which pays only if they have many rows.
-  const bool share_rows = plan.rows >= tasks * kRowsPerProduct || strips < std::min<int64_t>(4 * tasks, plan.rows);
+  // Tasks that share the rows each read every weight; those that share the columns meet in a cache line of every row.
+  const bool has_few_weights = strips * kernel.strip_width() * packed.depth <= (64 << 10) && plan.rows >= 6 * tasks;
+  const bool share_rows =
+      has_few_weights || plan.rows >= tasks * kRowsPerProduct || strips < std::min<int64_t>(4 * tasks, plan.rows);
   parallel_for(tasks, [&](int task) {
     const Range rows = share_rows ? share(plan.rows, tasks, task) : Range{0, plan.rows};
     const Range columns = share_rows ? Range{0, strips} : share(strips, tasks, task);
