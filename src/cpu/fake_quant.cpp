@@ -119,7 +119,7 @@ HWY_INLINE void run_rows(const Kernel& kernel, int64_t start, int64_t apart, int
 
 /// Runs `kernel` on these rows of `count` elements; the last row may be short. By value, so that no store aliases it.
 template <class Kernel>
-HWY_NOINLINE void sweep(const Kernel kernel, Range rows, int64_t count) {
+HWY_NOINLINE void sweep(const Kernel kernel, Range rows, int64_t count, bool streams) {
   const int64_t period = kernel.table.period;
   const int64_t begin = rows.begin * period;
   const int64_t end = std::min(count, rows.end * period);
@@ -127,8 +127,6 @@ HWY_NOINLINE void sweep(const Kernel kernel, Range rows, int64_t count) {
   int64_t band_rows = (end - begin) / (kRowsAtOnce * period);
   if (band_rows >= 32 && band_rows % 2 == 0) --band_rows;  // or the streams would share their cache sets
   const int64_t band = band_rows * period;
-  const bool streams = period % kWidestVector == 0 && offset_in_line(kernel.out) == 0 && kernel.out != kernel.inputs &&
-                       is_worth_streaming(count * int64_t{sizeof(float)}, count * int64_t{sizeof(float)});
   for (int64_t start = begin; start < begin + band; start += period) {
     streams ? run_rows<kRowsAtOnce, StreamedVector>(kernel, start, band, period)
             : run_rows<kRowsAtOnce>(kernel, start, band, period);
@@ -233,12 +231,19 @@ Tasks tasks_for(int64_t pieces, int64_t count) {
   return task_count(pieces, static_cast<double>(count) / kElementsPerNanosecond);
 }
 
+bool should_stream(const Table& table, const float* out, const float* inputs, int64_t count) {
+  const int64_t bytes = count * int64_t{sizeof(float)};
+  return table.period % kWidestVector == 0 && offset_in_line(out) == 0 && out != inputs &&
+         is_worth_streaming(bytes, bytes);
+}
+
 template <class Kernel>
 void sweep_in_parallel(const Kernel& kernel, int64_t count) {
   const int64_t rows = ceil_div(count, kernel.table.period);
   const Tasks tasks = tasks_for(rows, count);
+  const bool streams = should_stream(kernel.table, kernel.out, kernel.inputs, count);
   parallel_for(
-      tasks, [&](int task) { sweep(kernel, share(rows, tasks, task), count); }, Subnormals::kFlush);
+      tasks, [&](int task) { sweep(kernel, share(rows, tasks, task), count, streams); }, Subnormals::kFlush);
 }
 
 void run(const FakeQuantPlan& plan, const Table& table) {
@@ -260,12 +265,13 @@ void gate_and_sum(const FakeQuantGradientPlan& plan, const Table& table) {
   const Scratch memory(2 * table.pitch * int64_t{sizeof(double)}, parts);
   auto* sums = memory.get<double>();
   const Tasks tasks = tasks_for(parts, 2 * plan.count);
+  const bool streams = should_stream(table, plan.out, plan.inputs, plan.count);
   const auto run_parts = [&](int task) {
     const Range mine = share(parts, tasks, task);
     for (int64_t part = mine.begin; part < mine.end; ++part) {
       const Gate<true, kMasks> gate{table, plan.out, plan.gradients, plan.inputs, sums + 2 * part * table.pitch};
       std::fill_n(gate.sums, 2 * table.pitch, 0.0);
-      sweep(gate, share(rows, parts, static_cast<int>(part)), plan.count);
+      sweep(gate, share(rows, parts, static_cast<int>(part)), plan.count, streams);
     }
   };
   parallel_for(tasks, run_parts, Subnormals::kFlush);

@@ -102,7 +102,7 @@ TEST(TensorCopy, SpansManyTiles) {
 }
 
 TEST(TensorCopy, OutgrowsTheCache) {
-  constexpr int64_t kRows = 2'801;
+  constexpr int64_t kRows = 5'301;
   constexpr int64_t kColumns = 1'201;
   const Tensor source = Tensor::empty({kRows, kColumns}, DType::kInt32);
   std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });

@@ -90,10 +90,11 @@ class Copy {
   /// Only a copy that waits for its writes does: long rows that do not shrink, or a transpose into many long rows.
   bool gains_by_streaming() const {
     const int64_t row_bytes = plan_.axes[0].size * to_size_;
-    const bool waits_for_writes = transposes_ ? !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32
-                                              : is_plain() && to_size_ >= from_size_;
-    return row_bytes >= kShortestStreamedRun && waits_for_writes &&
-           is_worth_streaming(elements() * from_size_, elements() * to_size_);
+    if (row_bytes < kShortestStreamedRun) return false;
+    const int64_t read = elements() * from_size_;
+    const int64_t written = elements() * to_size_;
+    if (!transposes_) return is_plain() && written >= read && is_worth_streaming(read, written);
+    return !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32 && outgrows_the_cache(read, written);
   }
 
   void order_axes() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/parallel.hpp"
 #include "cpu/cache.hpp"
 #include "cpu/copy/stream.hpp"
 
@@ -36,6 +37,16 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tenon::cpu {
+
+bool outgrows_the_cache(int64_t bytes_read, int64_t bytes_written) {
+  // ARM cores notice long runs of writes, and stream them unasked.
+  return HWY_ARCH_X86 && bytes_written >= bytes_read / 4 && bytes_written >= (24 << 20) - bytes_read;
+}
+
+bool is_worth_streaming(int64_t bytes_read, int64_t bytes_written) {
+  return outgrows_the_cache(bytes_read, bytes_written) &&
+         (task_count(2, 1e6) == 1 || outgrows_the_cache(bytes_read / 2, bytes_written / 2));
+}
 
 StreamRun run_streamer() { return TENON_DISPATCH(stream_run); }
 

@@ -5,14 +5,12 @@
 
 namespace tenon::cpu {
 
-/// Whether most of a result would leave a last cache of 32 MiB before it could be read. ARM cores see that themselves.
-constexpr bool is_worth_streaming([[maybe_unused]] int64_t bytes_read, [[maybe_unused]] int64_t bytes_written) {
-#ifdef __x86_64__
-  return bytes_written >= bytes_read / 4 && bytes_written >= (24 << 20) - bytes_read;
-#else
-  return false;
-#endif
-}
+/// Whether most of a result would leave a last cache of 32 MiB before it could be read.
+bool outgrows_the_cache(int64_t bytes_read, int64_t bytes_written);
+
+/// The same for writes in order, which are slow only once they reach memory. The cache serves several threads at once,
+/// and the way to memory does not; so with threads, they stream only from twice the size.
+bool is_worth_streaming(int64_t bytes_read, int64_t bytes_written);
 
 /// In a shorter run, too many lines are partial ones, which cannot stream.
 inline constexpr int64_t kShortestStreamedRun = 512;

@@ -78,7 +78,7 @@ TEST(FakeQuant, PerChannelMatchesThePlainLoopAtEveryChannelCount) {
 }
 
 TEST(FakeQuant, RepeatedRowsGiveRepeatedResultsBeyondTheCache) {
-  constexpr int64_t kRepeats = 9'001;
+  constexpr int64_t kRepeats = 16'001;
   Random random(9);
   const Quantisation how = draw_quantisation(random, 37);
   const Tensor rows = random_tensor(random, {11, 37});

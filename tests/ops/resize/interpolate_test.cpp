@@ -130,7 +130,7 @@ TEST(Interpolate, AResultBeyondTheCacheEqualsItsImagesResizedAlone) {
   Random random(10);
   // Rows of odd lengths start all over a cache line; the last ones take several strips.
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
-           {{80, 1, 40, 50}, kBilinear, {.size = {801, 101}}}, {{3, 1, 30, 90}, kBicubic, {.size = {500, 4301}}}}) {
+           {{160, 1, 40, 50}, kBilinear, {.size = {801, 101}}}, {{6, 1, 30, 90}, kBicubic, {.size = {500, 4301}}}}) {
     const Tensor input = random_pixels(random, resize.sizes, DType::kFloat32);
     const Tensor result = interpolate(input, resize.mode, resize.options);
     for (int64_t i = 0; i < resize.sizes[0]; ++i) {
