@@ -7,12 +7,21 @@ namespace tenon::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
 
+/// Data of this size is unlikely to be in a cache, and so repays asking for its lines ahead.
+inline constexpr int64_t kColdFromBytes = 10 << 20;
+
 inline int64_t offset_in_line(const void* address) {
   return static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(address) % kCacheLine);
 }
 
 /// A pitch in bytes for rows of this many. Rows that lie an odd number of lines apart do not evict one another.
 constexpr int64_t odd_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
+
+/// One step of a walk that asks for every line on its way.
+template <int64_t kBytes>
+[[gnu::always_inline]] inline void prefetch_lines(const void* first) {
+  for (int64_t i = 0; i < kBytes; i += kCacheLine) __builtin_prefetch(static_cast<const char*>(first) + i);
+}
 
 /// Asks for the cache lines of these bytes, however they are aligned.
 [[gnu::always_inline]] inline void prefetch_bytes(const void* first, int64_t bytes) {

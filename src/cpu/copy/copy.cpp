@@ -21,7 +21,6 @@ constexpr int64_t kShortRow = 8;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kMemcpyFromBytes = 512;
-constexpr int64_t kColdFromBytes = 8 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
 

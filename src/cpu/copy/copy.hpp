@@ -20,7 +20,7 @@ struct CopyTile {
   CopyAxis inner;
   CopyAxis outer;
   CopyAxis planes = {1, 0, 0};
-  bool is_cold = false;  // part of a copy so large that its source is unlikely to be in a cache
+  bool is_cold = false;  // part of a copy so large that it is unlikely to be in a cache
 };
 using MoveTile = void (*)(void* to, const void* from, const CopyTile& tile);
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
@@ -233,7 +234,10 @@ HWY_INLINE void fetch_ahead(const T* from, int64_t from_pitch, int64_t pass) {
     __builtin_prefetch(from + ((pass & 3) * kShare + i) % kRows * from_pitch + 2 * kCacheLine / int64_t{sizeof(T)});
 }
 
-template <class T, bool kFetches = false, class D>
+enum class Fetch { kNothing, kSource, kNextTile };
+
+/// With kNextTile, it asks for the lines of the result that follow its own.
+template <class T, Fetch kFetch = Fetch::kNothing, class D>
 void transpose_squares(D d, void* target, const void* source, const CopyTile& tile) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
   const int64_t columns = tile.inner.size;
@@ -246,12 +250,15 @@ void transpose_squares(D d, void* target, const void* source, const CopyTile& ti
   const int64_t band =
       band_columns(columns, std::abs(from_pitch) * int64_t{sizeof(T)}, kCacheLine / int64_t{sizeof(T)});
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) TENON_INLINE_LAMBDA {
+    const T* next_tile = to + rows * to_pitch;
     for (int64_t first = 0; first < columns; first += band) {
       const int64_t last = std::min(first + band, columns) - kWidth;
       const auto across = [&](int64_t i, auto skipped) TENON_INLINE_LAMBDA {
         for (int64_t next = first; next < last + kWidth; next += kWidth) {
           const int64_t j = std::min(next, last);
-          if (kFetches) fetch_ahead<kWidth>(from + j * from_pitch + i, from_pitch, i / kSide<T>);
+          if (kFetch == Fetch::kSource) fetch_ahead<kWidth>(from + j * from_pitch + i, from_pitch, i / kSide<T>);
+          if (kFetch == Fetch::kNextTile)
+            prefetch_lines<kWidth * 16>(std::exchange(next_tile, next_tile + kWidth * kSide<T>));
           transpose_square<skipped, kSide<T>>(d, to + i * to_pitch + j, to_pitch, from + j * from_pitch + i,
                                               from_pitch);
         }
@@ -287,11 +294,15 @@ void transpose(void* target, const void* source, const CopyTile& tile) {
   const int64_t shorter_pitch = shorter == tile.inner.size ? tile.outer.to_stride : tile.inner.from_stride;
   const bool few_channels = shorter <= 4 && shorter_pitch == shorter && longer >= 4 * kLanes<T>;
   if (shorter >= kSide<T> && !few_channels) {
-    // The hardware follows neither many rows nor short ones; long rows are taken a few at a time.
+    // The hardware follows neither many short rows of the source, nor a result that is written in bands.
+    const hn::ScalableTag<T> d;
     const int64_t pitch_bytes = tile.inner.from_stride * int64_t{sizeof(T)};
-    if (tile.is_cold && tile.inner.size > 16 && pitch_bytes >= 512 && pitch_bytes <= kLongestSideBySide)
-      return transpose_squares<T, true>(hn::ScalableTag<T>(), target, source, tile);
-    return transpose_squares<T>(hn::ScalableTag<T>(), target, source, tile);
+    if (tile.is_cold && tile.inner.size > 16 && pitch_bytes >= 512) {
+      if (pitch_bytes <= kLongestSideBySide) return transpose_squares<T, Fetch::kSource>(d, target, source, tile);
+      if (tile.outer.to_stride == tile.inner.size)
+        return transpose_squares<T, Fetch::kNextTile>(d, target, source, tile);
+    }
+    return transpose_squares<T>(d, target, source, tile);
   }
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
     transpose_narrow(to, tile.outer.to_stride, from, tile.inner.from_stride, tile.outer.size, tile.inner.size);

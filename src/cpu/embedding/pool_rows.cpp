@@ -34,7 +34,7 @@ template <int64_t kBytes>
 HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row) {
   constexpr int64_t kHead = 3 * kCacheLine;
   if (kBytes <= kHead || !is_whole_row) return prefetch_bytes(first, kBytes);
-  for (int64_t i = 0; i < kHead; i += kCacheLine) __builtin_prefetch(first + i);
+  prefetch_lines<kHead>(first);
 }
 
 /// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.

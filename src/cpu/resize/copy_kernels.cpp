@@ -2,7 +2,9 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,11 +22,13 @@ struct Shuffle {
   static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
                                  RowSet<const std::uint8_t, kRows> from, const RowSet<std::uint8_t, kRows>& to) {
     const auto* table = filter.table.as<std::uint8_t>() + first * HWY_MAX_BYTES;
+    const std::uint8_t* ahead = to[0] + kWriteAhead;
     // Runs of `copies` rows have one source.
     const auto shuffle_rows = [&](auto copies) TENON_INLINE_LAMBDA {
       for_each_vector<kRows>(filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
         const auto shuffle = hn::Load(Bytes(), table);
         table += HWY_MAX_BYTES;
+        prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * HWY_MAX_BYTES));
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row)
           results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);

@@ -18,6 +18,8 @@ inline constexpr int64_t kSumsInABlock = 4;  // in fixed point
 /// How far a kernel may write or read before the start of a row in the ring, or past its end.
 inline constexpr int64_t kRingPadding = 256;
 
+inline constexpr int64_t kWriteAhead = 4096;
+
 int64_t vector_bytes();
 
 /// Zeroed memory, aligned for any vector.
@@ -80,6 +82,7 @@ struct RowsOf {
   Byte* data;
   int64_t pitch;
   int64_t mask = -1;
+  bool is_cold = false;  // part of a large result, whose lines a kernel should ask for kWriteAhead bytes early
 };
 using Rows = RowsOf<const std::byte>;
 using Band = RowsOf<std::byte>;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -25,7 +26,7 @@ HWY_INLINE hn::Vec<D> load_pixels(D d, const std::byte* row, int64_t at) {
 /// their loads.
 template <int kTaps, int kOutputs, class From, class D, class T>
 HWY_INLINE void blend_few(D d, const Rows& from, const Window* windows, const T* weights, std::byte* to, int64_t pitch,
-                          int64_t length) {
+                          int64_t length, bool is_cold) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   const std::byte* rows[kTaps];
   hn::Vec<D> factors[kOutputs][kTaps];
@@ -49,10 +50,15 @@ HWY_INLINE void blend_few(D d, const Rows& from, const Window* windows, const T*
     for (int i = 0; i < kOutputs; ++i) hn::StoreU(sums[i], d, reinterpret_cast<T*>(to + i * pitch) + at);
   };
   int64_t at = 0;
-  for (; at + 2 * kStep < length; at += 2 * kStep) {
-    blend_at(at);
-    blend_at(at + kStep);
-  }
+  const auto blend_twos = [&](auto fetches) TENON_INLINE_LAMBDA {
+    for (; at + 2 * kStep < length; at += 2 * kStep) {
+      for (int i = 0; fetches && i < kOutputs; ++i)
+        prefetch_lines<2 * HWY_MAX_BYTES>(to + i * pitch + at * int64_t{sizeof(T)} + kWriteAhead);
+      blend_at(at);
+      blend_at(at + kStep);
+    }
+  };
+  HWY_UNLIKELY(is_cold) ? blend_twos(std::true_type()) : blend_twos(std::false_type());
   if (at + kStep < length) blend_at(at);
   blend_at(length - kStep);
 }
@@ -90,13 +96,14 @@ void blend(const ColumnFilter& filter, int64_t first, int64_t count, const Rows&
   const Rows from = source;  // copies, which no store can alias
   const int64_t pitch = band.pitch;
   const bool pairs_rows = pitch % HWY_MAX_BYTES == 0;  // two runs of split stores are slow to reach memory
+  const bool is_cold = band.is_cold;
   std::byte* to = band.data;
   const Window* window = filter.taps.windows.data() + first;
   for (const Window* end = window + count; window != end; ++window, to += pitch) {
     const auto blend_one_or_two = [&](auto taps) TENON_INLINE_LAMBDA {
       if (!pairs_rows || window + 1 == end || window[1].first != window->first || window[1].count != taps)
-        return blend_few<taps, 1, From>(d, from, window, weights, to, pitch, length);
-      blend_few<taps, 2, From>(d, from, window++, weights, std::exchange(to, to + pitch), pitch, length);
+        return blend_few<taps, 1, From>(d, from, window, weights, to, pitch, length, is_cold);
+      blend_few<taps, 2, From>(d, from, window++, weights, std::exchange(to, to + pitch), pitch, length, is_cold);
     };
     if (kFull && window->count == 2) {
       blend_one_or_two(std::integral_constant<int, 2>());

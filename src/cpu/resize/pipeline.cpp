@@ -29,20 +29,9 @@ const std::byte* end_of_source(const resize::Job& job, int64_t stacked) {
   return job.from + (last + 1) * element_size(job.spec.dtype);
 }
 
-/// The memory system takes about this much at once, and writes it while the core makes the next patch.
+/// The memory system takes about this much at once, and writes it while the core makes the next patch. Only a
+/// blend can make its rows in pieces that small.
 constexpr int64_t kStreamedPatchBytes = 4 << 10;
-
-/// Only a blend makes its rows in pieces that small.
-bool gains_by_streaming(const resize::Job& job, const ResizePlan& plan, int64_t stacked) {
-  int64_t read = job.batch * stacked * job.channels;
-  int64_t written = read;
-  for (const auto axis : {kDepth, kHeight, kWidth}) {
-    read *= job.spec.source_size(axis);
-    written *= job.spec.result_size(axis);
-  }
-  return plan.order == PassOrder::kRowsFirst &&
-         is_worth_streaming(read * element_size(job.spec.dtype), written * element_size(job.to_dtype));
-}
 
 /// How many of these rows follow one another, from the first on.
 int64_t adjacent_rows(const std::int32_t* rows, int64_t count) {
@@ -65,8 +54,8 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, con
       to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
       from_end_(end_of_source(job, key.stacked)),
       ring_bytes_(kRingPadding + round_up(plan.ring_rows * plan.ring_pitch, 64)),
-      sink_(job, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip,
-            gains_by_streaming(job, plan, key.stacked)),
+      sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip,
+            plan.order == PassOrder::kRowsFirst),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {
   if (!sink_.streams()) return;
   const int64_t row_bytes = plan.widest_strip * channels_ * element_size(job.to_dtype);

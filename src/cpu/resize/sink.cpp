@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
+#include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/resize/resize.hpp"
 
@@ -22,7 +23,8 @@ Affine affine_for(const resize::Normalization& normalization, int64_t channel, D
 
 }  // namespace
 
-RowSink::RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels, bool may_stream)
+RowSink::RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels,
+                 bool may_stream)
     : job_(job),
       dtype_(dtype),
       channels_(channels),
@@ -30,9 +32,16 @@ RowSink::RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t 
       buffer_bytes_(round_up(pixels * channels * int64_t{sizeof(double)}, 64)),
       direct_(job.normalization == nullptr && dtype == job.to_dtype && (channels == 1 || job.to_strides.channel == 1) &&
               (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)) {
+  int64_t read = job.batch * stacked * job.channels * element_size(job.spec.dtype);
+  int64_t written = job.batch * stacked * job.channels * to_size_;
+  for (size_t axis = 0; axis < job.spec.axes.size(); ++axis) {
+    read *= job.spec.source_size(axis);
+    written *= job.spec.result_size(axis);
+  }
+  is_cold_ = written >= kColdFromBytes;
   const int64_t row_length = job.spec.result_size(resize::kWidth) * channels;
   const bool has_long_runs = job.to_strides.row == row_length || row_length * to_size_ >= kShortestStreamedRun;
-  if (!direct_ || !may_stream || !has_long_runs) return;
+  if (!is_cold_ || !direct_ || !may_stream || !has_long_runs || !is_worth_streaming(read, written)) return;
   direct_ = false;
   stream_ = run_streamer();
 }

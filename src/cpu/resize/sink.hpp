@@ -18,8 +18,9 @@ struct Patch {
 
 class RowSink {
  public:
-  /// For rows of `dtype` with `channels` interleaved, in patches of at most `pixels`.
-  RowSink(const resize::Job& job, DType dtype, int64_t channels, int64_t pixels, bool may_stream);
+  /// For rows of `dtype` with `channels` interleaved, in patches of at most `pixels`. Each sample of the job is
+  /// `stacked` images.
+  RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels, bool may_stream);
 
   int64_t scratch_bytes() const { return direct_ ? 0 : 2 * buffer_bytes_; }
   bool streams() const { return stream_ != nullptr; }
@@ -34,7 +35,8 @@ class RowSink {
 
  private:
   Band destination(const Patch& patch) const {
-    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_};
+    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_, -1,
+            is_cold_};
   }
   void finish(const Patch& patch, std::byte* scratch) const;
   void stream(const Patch& patch, const std::byte* pixels) const;
@@ -47,6 +49,7 @@ class RowSink {
   int64_t to_size_;
   int64_t buffer_bytes_;
   bool direct_;
+  bool is_cold_;
   StreamRun stream_ = nullptr;
 };
 
