@@ -49,10 +49,9 @@ void drop_padding(const Bags bags, const int64_t* starts, int64_t* kept_starts, 
   }
 }
 
-template <class Index>
-void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
-  // Whole blocks spare each bag a loop over its remainder. The next bag overwrites the excess.
-  constexpr int64_t kBlock = 64 / sizeof(Index);
+/// Whole blocks spare each bag a loop over its remainder. The next bag overwrites the excess.
+template <class Index, int64_t kBlock>
+void describe_in_blocks(const PoolJob& job, const int64_t* starts, Range bags) {
   auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
   auto* bag_size = static_cast<Index*>(job.plan.bag_size);
   const int64_t last_block = starts[bags.end] - kBlock;
@@ -67,6 +66,12 @@ void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
   }
   for (; bag < bags.end; ++bag)
     std::fill(offset2bag + starts[bag], offset2bag + starts[bag + 1], static_cast<Index>(bag));
+}
+
+template <class Index>
+void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
+  const bool one_each = job.plan.bags.indices.count <= job.plan.bags.count;
+  (one_each ? describe_in_blocks<Index, 1> : describe_in_blocks<Index, 64 / sizeof(Index)>)(job, starts, bags);
 }
 
 /// A task's share of the work, in which each bag counts as one more row.

@@ -71,84 +71,161 @@ HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
   }
 }
 
+/// Pools one panel of bags. Its members are copies, which no store can alias.
 template <class T, class D, Fold kFold, int kVectors>
-HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& given) {
-  const Panel panel = given;
-  using Lane = hn::TFromD<D>;
-  using Winner = hwy::MakeSigned<Lane>;
-  constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
-  constexpr bool kIsMax = kFold == Fold::kMax || kFold == Fold::kMaxAndWinner;
-  const D d;
-  const hn::RebindToSigned<D> di;
-  const EmbeddingBagPlan& plan = job.plan;
-  const int64_t column_stride = kWidth == 1 ? plan.table.column_stride : 1;
-  const int64_t row_bytes = plan.table.row_stride * int64_t{sizeof(T)};
-  const auto* table =
-      reinterpret_cast<const char*>(static_cast<const T*>(plan.table.data) + panel.column * column_stride);
-  const int64_t last = panel.end - panel.column - kWidth;
-  const auto place = [&](int vector) { return vector == kVectors - 1 ? last : vector * kWidth; };
-  // A row's number rides in float lanes, as blending those costs least.
-  const auto label = [&](int64_t row) HWY_ATTR { return hn::BitCast(d, hn::Set(di, static_cast<Winner>(row))); };
-  const int64_t* rows = job.rows;
-  const int64_t prefetch_end = panel.rows_end - panel.rows_ahead;
-  const bool is_whole_row = panel.end - panel.column == plan.table.width;
-  const bool is_mean = plan.bags.pooling == Pooling::kMean;
-  const auto* weights = static_cast<const Lane*>(job.weights);
-  const int64_t* starts = job.starts;
-  const int64_t out_stride = plan.out.row_stride;
-  T* out = static_cast<T*>(plan.out.data) + bags.begin * out_stride + panel.column;
+class Pooler {
+ public:
+  HWY_INLINE Pooler(const PoolJob& job, const Panel& panel, int64_t first_bag)
+      : plan_(job.plan),
+        column_(panel.column),
+        column_stride_(kWidth == 1 ? plan_.table.column_stride : 1),
+        row_bytes_(plan_.table.row_stride * int64_t{sizeof(T)}),
+        table_(reinterpret_cast<const char*>(static_cast<const T*>(plan_.table.data) + column_ * column_stride_)),
+        last_(panel.end - column_ - kWidth),
+        rows_(job.rows),
+        weights_(static_cast<const Lane*>(job.weights)),
+        starts_(job.starts),
+        rows_ahead_(panel.rows_ahead),
+        prefetch_end_(panel.rows_end - panel.rows_ahead),
+        out_stride_(plan_.out.row_stride),
+        out_(static_cast<T*>(plan_.out.data) + first_bag * out_stride_ + column_),
+        is_whole_row_(panel.end - column_ == plan_.table.width),
+        is_mean_(plan_.bags.pooling == Pooling::kMean) {}
 
-  for (int64_t bag = bags.begin, i = starts[bag]; bag < bags.end; ++bag, out += out_stride) {
-    const int64_t begin = i;
-    const int64_t end = starts[bag + 1];
-    const bool starts_from_a_row = kIsMax && begin < end;
-    const int64_t first = starts_from_a_row ? rows[begin] : 0;
-    hn::Vec<D> pooled[kVectors];
-    hn::Vec<D> winners[kVectors];
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      pooled[v] = starts_from_a_row
-                      ? load_as(d, reinterpret_cast<const T*>(table + first * row_bytes) + place(v) * column_stride)
-                      : hn::Zero(d);
-      winners[v] = label(first);
-    }
-    for (; i < end; ++i) {
-      if (i < prefetch_end) {
-        prefetch_panel<kVectors * kWidth * sizeof(T)>(table + rows[i + panel.rows_ahead] * row_bytes, is_whole_row);
+  HWY_INLINE void pool(Range bags) {
+    for (int64_t bag = bags.begin, i = starts_[bag]; bag < bags.end; ++bag) {
+      const Range own{i, starts_[bag + 1]};
+      Sums sums;
+      start(sums, own);
+      for (; i < own.end; ++i) {
+        if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + rows_ahead_), is_whole_row_);
+        add(sums, i);
       }
-      const auto* row = reinterpret_cast<const T*>(table + rows[i] * row_bytes);
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const auto values = load_columns(d, row + place(v) * column_stride);
-        if constexpr (kIsMax) {
-          const auto greatest = raise_to(pooled[v], values);
-          // Compared as integers, which serves NaN and runs on other ports than the maximum and the blend.
-          const auto stays = hn::RebindMask(d, hn::Eq(hn::BitCast(di, greatest), hn::BitCast(di, pooled[v])));
-          winners[v] = hn::IfThenElse(stays, winners[v], label(rows[i]));
-          pooled[v] = greatest;
-        } else if constexpr (kFold == Fold::kWeightedSum) {
-          pooled[v] = hn::MulAdd(hn::Set(d, weights[i]), values, pooled[v]);
-        } else {
-          pooled[v] = hn::Add(pooled[v], values);
-        }
-      }
-    }
-    if (kFold == Fold::kSum && is_mean && begin < end) {
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) pooled[v] = hn::Div(pooled[v], hn::Set(d, static_cast<Lane>(end - begin)));
-    }
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) store_as(pooled[v], d, out + place(v));
-    if constexpr (kFold == Fold::kMaxAndWinner) {
-      const auto store_winners = [&](auto* to) HWY_ATTR {
-        to += bag * plan.table.width + panel.column;
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) store_rows(hn::BitCast(di, winners[v]), di, to + place(v));
-      };
-      plan.wide_results ? store_winners(static_cast<int64_t*>(plan.max_indices))
-                        : store_winners(static_cast<std::int32_t*>(plan.max_indices));
+      finish(sums, bag, own);
     }
   }
+
+  /// This bag and the next, side by side and without prefetching.
+  HWY_INLINE void pool_two(int64_t bag) {
+    const Range first{starts_[bag], starts_[bag + 1]};
+    const Range second{first.end, starts_[bag + 2]};
+    Sums of_first;
+    Sums of_second;
+    start(of_first, first);
+    start(of_second, second);
+    int64_t i = first.begin;
+    int64_t j = second.begin;
+    for (const int64_t end = std::min(first.end, i + second.end - j); i < end; ++i, ++j) {
+      add(of_first, i);
+      add(of_second, j);
+    }
+    for (; i < first.end; ++i) add(of_first, i);
+    for (; j < second.end; ++j) add(of_second, j);
+    finish(of_first, bag, first);
+    finish(of_second, bag + 1, second);
+  }
+
+ private:
+  using Lane = hn::TFromD<D>;
+  using Winners = hn::RebindToSigned<D>;
+  static constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  static constexpr bool kIsMax = kFold == Fold::kMax || kFold == Fold::kMaxAndWinner;
+
+  struct Sums {
+    // NOLINTNEXTLINE(modernize-use-equals-default): GCC would compile an implicit one without NEON's target
+    HWY_INLINE Sums() {}
+
+    hn::Vec<D> pooled[kVectors];
+    hn::Vec<D> winners[kVectors];
+  };
+
+  HWY_INLINE int64_t place(int vector) const { return vector == kVectors - 1 ? last_ : vector * kWidth; }
+  HWY_INLINE const char* row_at(int64_t i) const { return table_ + rows_[i] * row_bytes_; }
+  HWY_INLINE hn::Vec<D> load(int64_t i, int vector) const {
+    return load_columns(D(), reinterpret_cast<const T*>(row_at(i)) + place(vector) * column_stride_);
+  }
+  /// A row's number rides in float lanes, as blending those costs least.
+  static HWY_INLINE hn::Vec<D> label(int64_t row) {
+    return hn::BitCast(D(), hn::Set(Winners(), static_cast<hn::TFromD<Winners>>(row)));
+  }
+
+  HWY_INLINE void start(Sums& sums, Range own) const {
+    const bool from_a_row = kIsMax && own.begin < own.end;
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      sums.pooled[v] = from_a_row ? load(own.begin, v) : hn::Zero(D());
+      sums.winners[v] = label(from_a_row ? rows_[own.begin] : 0);
+    }
+  }
+
+  HWY_INLINE void add(Sums& sums, int64_t i) const {
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const auto values = load(i, v);
+      if constexpr (kIsMax) {
+        const auto greatest = raise_to(sums.pooled[v], values);
+        // Compared as integers, which serves NaN and runs on other ports than the maximum and the blend.
+        const auto stays = hn::Eq(hn::BitCast(Winners(), greatest), hn::BitCast(Winners(), sums.pooled[v]));
+        sums.winners[v] = hn::IfThenElse(hn::RebindMask(D(), stays), sums.winners[v], label(rows_[i]));
+        sums.pooled[v] = greatest;
+      } else if constexpr (kFold == Fold::kWeightedSum) {
+        sums.pooled[v] = hn::MulAdd(hn::Set(D(), weights_[i]), values, sums.pooled[v]);
+      } else {
+        sums.pooled[v] = hn::Add(sums.pooled[v], values);
+      }
+    }
+  }
+
+  /// Bags must finish in their order.
+  HWY_INLINE void finish(Sums& sums, int64_t bag, Range own) {
+    if (kFold == Fold::kSum && is_mean_ && own.begin < own.end) {
+      const auto count = hn::Set(D(), static_cast<Lane>(own.end - own.begin));
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums.pooled[v] = hn::Div(sums.pooled[v], count);
+    }
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) store_as(sums.pooled[v], D(), out_ + place(v));
+    out_ += out_stride_;
+    if constexpr (kFold == Fold::kMaxAndWinner) {
+      const auto store_winners = [&](auto* to) TENON_INLINE_LAMBDA {
+        to += bag * plan_.table.width + column_;
+        TENON_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          store_rows(hn::BitCast(Winners(), sums.winners[v]), Winners(), to + place(v));
+      };
+      plan_.wide_results ? store_winners(static_cast<int64_t*>(plan_.max_indices))
+                         : store_winners(static_cast<std::int32_t*>(plan_.max_indices));
+    }
+  }
+
+  const EmbeddingBagPlan& plan_;
+  int64_t column_;
+  int64_t column_stride_;
+  int64_t row_bytes_;
+  const char* table_;
+  int64_t last_;
+  const int64_t* rows_;
+  const Lane* weights_;
+  const int64_t* starts_;
+  int64_t rows_ahead_;
+  int64_t prefetch_end_;
+  int64_t out_stride_;
+  T* out_;
+  bool is_whole_row_;
+  bool is_mean_;
+};
+
+template <class T, class D, Fold kFold, int kVectors>
+HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel) {
+  Pooler<T, D, kFold, kVectors> pooler(job, panel, bags.begin);
+  // A narrow sum waits for each addition, which a second bag can fill; unless it waits for memory anyway.
+  if constexpr (kVectors <= 3 && (kFold == Fold::kSum || kFold == Fold::kWeightedSum)) {
+    const bool are_long = job.starts[bags.end] - job.starts[bags.begin] >= 16 * (bags.end - bags.begin);
+    if (are_long && panel.rows_ahead >= panel.rows_end) {
+      for (; bags.begin + 1 < bags.end; bags.begin += 2) pooler.pool_two(bags.begin);
+    }
+  }
+  pooler.pool(bags);
 }
 
 using PoolPanel = void (*)(const PoolJob& job, Range bags, const Panel& panel);
@@ -204,7 +281,7 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
 int64_t prefetch_distance(const PoolJob& job) {
   const RowTable& table = job.plan.table;
   const int64_t row_bytes = table.width * element_size(table.dtype);
-  if (table.rows * row_bytes <= 256 << 10) return job.starts[job.plan.bags.count];
+  if (table.rows * row_bytes <= 512 << 10) return job.starts[job.plan.bags.count];
   return std::clamp<int64_t>(8192 / row_bytes, 8, 24);
 }
 

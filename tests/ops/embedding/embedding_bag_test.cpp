@@ -96,6 +96,18 @@ TEST(EmbeddingBag, MatchesThePlainLoopsAtEveryWidth) {
   }
 }
 
+TEST(EmbeddingBag, MatchesThePlainLoopsOnLongBagsOfNarrowRows) {
+  Random random(11);
+  for (int64_t width = 1; width <= 50; ++width) {
+    for (const EmbeddingBagMode mode : {kModes[0], kModes[1]}) {
+      const Tensor weight =
+          fenced(whole_numbers(random, {40, width}, kFloats.at(static_cast<size_t>(draw(random, 0, 3)))));
+      expect_like_the_loops(random, draw_bags(random, weight, mode, draw(random, 2, 7), 90),
+                            [](const Tensor& tensor) { return fenced(tensor); });
+    }
+  }
+}
+
 TEST(EmbeddingBag, TakesAnyStrides) {
   Random random(2);
   const auto scramble = [&](const Tensor& tensor) { return tensor.defined() ? scrambled(random, tensor) : tensor; };
