@@ -1,5 +1,4 @@
 tenon_require(GTest TARGETS GTest::gmock FETCH google/googletest release-1.12.1 INSTALL_GTEST=OFF)
-tenon_require(rapidcheck TARGETS rapidcheck FETCH emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
 
 function(tenon_test_options target)
   tenon_compile_options(${target})
@@ -13,7 +12,7 @@ tenon_compile_options(tenon_test_support)
 target_compile_options(tenon_test_support PRIVATE -O1)
 target_include_directories(tenon_test_support PUBLIC .)
 target_compile_definitions(tenon_test_support PUBLIC TENON_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-target_link_libraries(tenon_test_support PUBLIC tenon::tenon GTest::gmock rapidcheck)
+target_link_libraries(tenon_test_support PUBLIC tenon::tenon GTest::gmock)
 
 # GoogleMock's header is half the time that a test takes to compile.
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")

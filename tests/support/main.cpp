@@ -12,7 +12,6 @@ int main(int argc, char** argv) {
     std::cout << "This machine or build has no " << wanted << ".\n";
     return kSkipped;
   }
-  setenv("RC_PARAMS", "seed=1", /*replace=*/0);  // RapidCheck's properties repeat unless asked otherwise
   testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }
