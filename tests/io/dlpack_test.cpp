@@ -127,13 +127,7 @@ TEST(DLPack, RunsTheDeleterOnceWhenItRefuses) {
   for (const auto& fault : faults) {
     Foreign foreign;
     fault.first(foreign.managed.dl_tensor);
-    // Not EXPECT_ERROR, which may run its statement twice.
-    try {
-      from_dlpack(&foreign.managed);
-      ADD_FAILURE() << fault.second;
-    } catch (const Error& error) {
-      EXPECT_THAT(error.what(), testing::HasSubstr(fault.second));
-    }
+    EXPECT_ERROR(from_dlpack(&foreign.managed), Error, fault.second);
     EXPECT_EQ(foreign.deleted, 1) << fault.second;
   }
   EXPECT_ERROR(from_dlpack(static_cast<DLManagedTensor*>(nullptr)), InvalidArgument, "managed is null");
