@@ -5,6 +5,7 @@
 
 #include "process/child.hpp"
 #include "process/workloads.hpp"
+#include "support/executors.hpp"
 #include "tenon/core/threads.hpp"
 
 #ifdef __x86_64__
@@ -43,7 +44,7 @@ TEST_IN_CHILD(SameBits, OnAnExecutorThatRunsItsTasksInTurn) {
     int most_tasks = 0;
     const ExecutorGuard guard(workers, [&](int tasks, const Task& task) {
       most_tasks = std::max(most_tasks, tasks);
-      while (tasks-- > 0) task(tasks);
+      run_backwards(tasks, task);
     });
     EXPECT_TRUE(workloads.repeat()) << workers << " workers";
     EXPECT_LE(most_tasks, workers);

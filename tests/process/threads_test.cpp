@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "process/child.hpp"
+#include "support/executors.hpp"
 #include "support/tensors.hpp"
 
 namespace tenon::test {
@@ -127,7 +128,7 @@ TEST_IN_CHILD(Executor, ServesOnlyItsThreadWhileItLives) {
   const auto named = [&](char name) {
     return [&calls, name](int tasks, const Task& task) {
       calls += name;
-      while (tasks-- > 0) task(tasks);
+      run_backwards(tasks, task);
     };
   };
   {
@@ -148,7 +149,7 @@ TEST_IN_CHILD(Executor, MayCallTenonWhileItWaits) {
   int calls = 0;
   const ExecutorGuard guard(2, [&](int tasks, const Task& task) {
     if (++calls == 1) convert_a_large_tensor();
-    while (tasks-- > 0) task(tasks);
+    run_backwards(tasks, task);
   });
   convert_a_large_tensor();
   EXPECT_EQ(calls, 1);

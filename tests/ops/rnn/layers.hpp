@@ -1,11 +1,9 @@
 // Lets one test serve LSTM and GRU.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "reference/recurrent.hpp"
-#include "tenon/core/threads.hpp"
 #include "tenon/ops/recurrent.hpp"
 
 namespace tenon::test {
@@ -56,11 +54,6 @@ inline testing::AssertionResult near(const Result& actual, const Result& expecte
   if (auto verdict = near(actual.output, expected.output, tolerance); !verdict) return verdict << " in the output";
   if (auto verdict = near(actual.h, expected.h, tolerance); !verdict) return verdict << " in h";
   return expected.c.defined() ? near(actual.c, expected.c, tolerance) << " in c" : testing::AssertionSuccess();
-}
-
-/// An executor that runs its tasks in turn, last first.
-inline void run_backwards(int tasks, const std::function<void(int)>& task) {
-  while (tasks-- > 0) task(tasks);
 }
 
 }  // namespace tenon::test

@@ -1,6 +1,8 @@
 #include "tenon/ops/linear.hpp"
 
 #include "ops/rnn/layers.hpp"
+#include "support/executors.hpp"
+#include "tenon/core/threads.hpp"
 #include "tenon/fmt.hpp"
 
 namespace tenon::test {

@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "ops/rnn/layers.hpp"
+#include "support/executors.hpp"
 #include "tenon/core/memory.hpp"
+#include "tenon/core/threads.hpp"
 
 namespace tenon::test {
 namespace {
