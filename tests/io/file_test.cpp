@@ -3,11 +3,11 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <numeric>
 
 #include "files.hpp"
+#include "support/child.hpp"
 #include "tenon/core/memory.hpp"
 #include "tenon/io/npy.hpp"
 #include "tenon/io/safetensors.hpp"
@@ -29,24 +29,6 @@ class Files : public FileTest, public testing::WithParamInterface<Format> {
   void expect_only_the_old_file() const {
     EXPECT_EQ(contents(path()), "old");
     EXPECT_EQ(file_count(), 1);
-  }
-
-  /// Runs `body` in a child process, and gives false if that declined.
-  template <class Body>
-  static bool in_child(Body body) {
-    constexpr int kDeclined = 77;
-    std::fflush(stdout);
-    const pid_t child = fork();
-    if (child == 0) {
-      const bool ran = body();
-      std::fflush(stdout);
-      _exit(ran ? static_cast<int>(HasFailure()) : kDeclined);
-    }
-    int status = 0;
-    waitpid(child, &status, 0);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == kDeclined) return false;
-    EXPECT_EQ(status, 0);
-    return true;
   }
 };
 
@@ -71,7 +53,7 @@ Tensor counting(int64_t count) {
 
 TEST_P(Files, AFullDiskLeavesTheOldFile) {
   const Tensor large = counting(kMiB);
-  const bool ran = in_child([&] {
+  const bool ran = try_in_child([&] {
     if (!mount_small_disk(folder())) return false;
     EXPECT_ERROR(save(file_of("old"), large), FileError, "No space left");
     expect_only_the_old_file();
@@ -152,7 +134,7 @@ TEST_P(Files, LeavesAReadOnlyFileAlone) {
   constexpr uid_t kNobody = 65534;
   fs::permissions(file_of("old"), fs::perms{0444});
   fs::permissions(folder(), fs::perms::all);
-  const bool ran = in_child([&] {
+  const bool ran = try_in_child([&] {
     if (geteuid() == 0 && setuid(kNobody) != 0) return false;
     EXPECT_ERROR(save(path()), FileError, "Permission denied");
     return true;

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "process/child.hpp"
+#include "support/child.hpp"
 #include "support/errors.hpp"
 #include "tenon/core/memory.hpp"
 #include "tenon/core/tensor.hpp"

@@ -3,8 +3,8 @@
 #include <cfenv>
 #include <thread>
 
-#include "process/child.hpp"
 #include "process/workloads.hpp"
+#include "support/child.hpp"
 #include "support/executors.hpp"
 #include "tenon/core/threads.hpp"
 

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <thread>
 
-#include "process/child.hpp"
+#include "support/child.hpp"
 #include "support/executors.hpp"
 #include "support/tensors.hpp"
 
