@@ -8,7 +8,6 @@
 
 #include "files.hpp"
 #include "support/child.hpp"
-#include "tenon/core/memory.hpp"
 #include "tenon/io/npy.hpp"
 #include "tenon/io/safetensors.hpp"
 
@@ -87,15 +86,16 @@ TEST_P(Files, AWriteThatFailsHalfwayLeavesTheOldFile) {
 
 TEST_P(Files, SavesLargeViewsInBoundedMemory) {
   const Tensor all = counting(6 * kMiB);
-  const int64_t budget = memory::maxBytes();
   for (const Dims& sizes : {Dims(-1, 2), Dims(2, -1, 2), Dims(3, 1024, -1, 2)}) {
     const Tensor odd = all.reshape(sizes).select(-1, 1);
-    memory::maxBytes(memory::totalBytes() + kMiB);
-    EXPECT_THROW(save(file_of("old"), odd), OutOfMemory);
+    const auto save_within = [&](int64_t bytes) {
+      const Budget budget(bytes);
+      save(path(), odd);
+    };
+    file_of("old");
+    EXPECT_THROW(save_within(kMiB), OutOfMemory);
     expect_only_the_old_file();
-    memory::maxBytes(memory::totalBytes() + 5 * kMiB);
-    save(path(), odd);
-    memory::maxBytes(budget);
+    save_within(5 * kMiB);
     const Tensor loaded = load(path());
     ASSERT_EQ(loaded.sizes(), odd.sizes());
     const int32_t* numbers = loaded.span<int32_t>().data();

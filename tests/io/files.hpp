@@ -12,13 +12,12 @@
 #include <string>
 #include <string_view>
 
+#include "support/budget.hpp"
 #include "support/tensors.hpp"
 
 namespace tenon::test {
 
 namespace fs = std::filesystem;
-
-inline constexpr int64_t kMiB = int64_t{1} << 20U;
 
 inline std::string contents(const fs::path& path) {
   std::ostringstream bytes;

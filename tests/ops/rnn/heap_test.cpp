@@ -3,6 +3,7 @@
 #include <new>
 
 #include "ops/rnn/layers.hpp"
+#include "support/budget.hpp"
 #include "tenon/core/memory.hpp"
 #include "tenon/ops/linear.hpp"
 
@@ -66,19 +67,17 @@ TEST(Heap, RunningOutLeavesTheStateAloneAndLeaksNothing) {
   const Tensor input = random_tensor(random, {5, 4});
   const Tensor out = Tensor::empty({5, 300});
   const T_TensorTensor_T state = lstm.zero_state(5);
-  const int64_t budget = memory::maxBytes();
   const int64_t live = memory::totalBytes();
   int failures = 0;
   for (bool failed = true; failed; failures += failed ? 1 : 0) {
     ASSERT_TRUE(near(state.get0(), Tensor::zeros({2, 5, 300})));
-    memory::maxBytes(live + int64_t{1024} * failures);
+    const Budget budget(int64_t{1024} * failures);
     try {
       lstm.step_out(out, input, state);
       failed = false;
     } catch (const OutOfMemory&) {
       EXPECT_EQ(memory::totalBytes(), live);
     }
-    memory::maxBytes(budget);
   }
   EXPECT_GT(failures, 0);
 }

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "ops/rnn/layers.hpp"
+#include "support/budget.hpp"
 #include "support/executors.hpp"
-#include "tenon/core/memory.hpp"
 #include "tenon/core/threads.hpp"
 
 namespace tenon::test {
@@ -241,11 +241,9 @@ TEST(Recurrent, MemoryFollowsTheTokens) {
   sequences[500] = random_tensor(random, {10'000, sizes.input});
   constexpr int64_t kOutputBytes = int64_t{11'998} * 32 * 4;  // padded, it would be over 800 times as large
   const ExecutorGuard guard(2, run_backwards);
-  const int64_t budget = memory::maxBytes();
-  memory::maxBytes(memory::totalBytes() + 4 * kOutputBytes);
+  const Budget budget(4 * kOutputBytes);
   EXPECT_NO_THROW(
       EXPECT_EQ(lstm.forward_with_packed_input(pack_sequence(sequences)).get0().data().nbytes(), kOutputBytes));
-  memory::maxBytes(budget);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ops/robustness/calls.hpp"
-#include "tenon/core/memory.hpp"
+#include "support/budget.hpp"
 
 namespace tenon::test {
 
@@ -160,16 +160,10 @@ Tensor mistaken(Dice& dice, const Tensor& tensor) {
 }
 
 /// Keeps a call on a huge view from taking the machine's memory.
-class Budget {
- public:
-  Budget() { memory::maxBytes(memory::totalBytes() + (int64_t{64} << 20U)); }
-  Budget(const Budget&) = delete;
-  Budget& operator=(const Budget&) = delete;
-  ~Budget() { memory::maxBytes(0); }
-};
+constexpr int64_t kBudgetBytes = 64 * kMiB;
 
 TEST_P(EveryFunction, IsRightOrThrowsForAnyInput) {
-  const Budget budget;
+  const Budget budget(kBudgetBytes);
   for (int64_t trial = 0; trial < 200; ++trial) {
     Dice dice(trial, 1 + trial % 9);
     const Call call = GetParam().draw(dice);
@@ -200,7 +194,7 @@ TEST_P(EveryFunction, IsRightOrThrowsForAnyInput) {
 }
 
 TEST_P(EveryFunction, RefusesInvalidOptions) {
-  const Budget budget;
+  const Budget budget(kBudgetBytes);
   for (int64_t trial = 0; trial < 80; ++trial) {
     Dice dice(trial, 1 + trial % 5, /*spoils=*/true);
     const Call call = GetParam().draw(dice);

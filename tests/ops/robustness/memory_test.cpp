@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "ops/robustness/calls.hpp"
+#include "support/budget.hpp"
 #include "tenon/core/memory.hpp"
 #include "tenon/ops/resize.hpp"
 
@@ -146,8 +147,6 @@ TEST_P(EveryFunction, TakesNoMemoryFromTheSystemOnceWarm) {
     ASSERT_EQ(memory::cachedBytes(), cached) << "trial " << number;
   }
 }
-
-constexpr int64_t kMiB = int64_t{1} << 20U;
 
 /// The most heap that a new thread holds between its calls, all of which it must give back when it ends.
 int64_t peak_heap(int64_t calls, const std::function<void(int64_t)>& call) {
