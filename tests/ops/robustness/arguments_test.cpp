@@ -1,38 +1,11 @@
 // Wherever its tensors lie and whatever they are, a call gives the plain loop's answer or throws a tenon::Error.
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "ops/robustness/calls.hpp"
 #include "support/budget.hpp"
 
 namespace tenon::test {
-
-testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, double tolerance) {
-  if (actual.defined() != expected.defined() || actual.sizes() != expected.sizes()) {
-    return testing::AssertionFailure() << "got sizes " << actual.sizes() << ", expected " << expected.sizes();
-  }
-  const DType dtype = actual.dtype();
-  const double relative = tolerance < 0 ? 0 : dtype == DType::kBFloat16 ? 1e-2 : dtype == DType::kFloat16 ? 2e-3 : 2e-5;
-  const double absolute = tolerance < 0 ? 0 : tolerance + (is_floating_point(dtype) ? relative : 1);
-  const std::vector<double> got = values_of(actual);
-  const std::vector<double> wanted = values_of(expected);
-  for (const double *x = got.data(), *y = wanted.data(), *end = x + got.size(); x != end; ++x, ++y) {
-    if (*x == *y || std::abs(*x - *y) <= absolute + relative * std::abs(*y)) continue;
-    return testing::AssertionFailure() << "element " << x - got.data() << " of " << actual.sizes() << " " << dtype
-                                       << " is " << *x << ", expected " << *y;
-  }
-  return testing::AssertionSuccess();
-}
-
-testing::AssertionResult agrees(const Tensors& actual, const Tensors& expected, double tolerance) {
-  if (actual.size() != expected.size()) return testing::AssertionFailure() << "got " << actual.size() << " results";
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (auto verdict = agrees(actual[i], expected[i], tolerance); !verdict) return verdict << " in result " << i;
-  }
-  return testing::AssertionSuccess();
-}
-
 namespace {
 
 constexpr std::uint8_t kMark = 0xff;  // NaN in every floating dtype

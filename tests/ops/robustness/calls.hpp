@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <initializer_list>
@@ -136,7 +137,29 @@ class Elements {
 };
 
 /// Compares sizes and values.
-testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, double tolerance);
-testing::AssertionResult agrees(const Tensors& actual, const Tensors& expected, double tolerance);
+inline testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.defined() != expected.defined() || actual.sizes() != expected.sizes()) {
+    return testing::AssertionFailure() << "got sizes " << actual.sizes() << ", expected " << expected.sizes();
+  }
+  const DType dtype = actual.dtype();
+  const double relative = tolerance < 0 ? 0 : dtype == DType::kBFloat16 ? 1e-2 : dtype == DType::kFloat16 ? 2e-3 : 2e-5;
+  const double absolute = tolerance < 0 ? 0 : tolerance + (is_floating_point(dtype) ? relative : 1);
+  const std::vector<double> got = values_of(actual);
+  const std::vector<double> wanted = values_of(expected);
+  for (const double *x = got.data(), *y = wanted.data(), *end = x + got.size(); x != end; ++x, ++y) {
+    if (*x == *y || std::abs(*x - *y) <= absolute + relative * std::abs(*y)) continue;
+    return testing::AssertionFailure() << "element " << x - got.data() << " of " << actual.sizes() << " " << dtype
+                                       << " is " << *x << ", expected " << *y;
+  }
+  return testing::AssertionSuccess();
+}
+
+inline testing::AssertionResult agrees(const Tensors& actual, const Tensors& expected, double tolerance) {
+  if (actual.size() != expected.size()) return testing::AssertionFailure() << "got " << actual.size() << " results";
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (auto verdict = agrees(actual[i], expected[i], tolerance); !verdict) return verdict << " in result " << i;
+  }
+  return testing::AssertionSuccess();
+}
 
 }  // namespace tenon::test
