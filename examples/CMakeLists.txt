@@ -10,12 +10,9 @@ target_compile_definitions(tenon_stb PRIVATE STB_IMAGE_IMPLEMENTATION STB_IMAGE_
 target_compile_options(tenon_stb PRIVATE -O2 -w)
 target_include_directories(tenon_stb SYSTEM PUBLIC ${stb_INCLUDE_DIR})
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
-if(sources)
-  add_library(tenon_example_support STATIC ${sources})
-  tenon_compile_options(tenon_example_support)
-  target_link_libraries(tenon_example_support PUBLIC tenon::tenon PRIVATE tenon_stb)
-endif()
+add_library(tenon_example_support STATIC support/image.cpp)
+tenon_compile_options(tenon_example_support)
+target_link_libraries(tenon_example_support PUBLIC tenon::tenon PRIVATE tenon_stb)
 
 # One program for each file here.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -23,5 +20,5 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   tenon_compile_options(example_${name})
-  target_link_libraries(example_${name} PRIVATE tenon::tenon $<TARGET_NAME_IF_EXISTS:tenon_example_support>)
+  target_link_libraries(example_${name} PRIVATE tenon::tenon tenon_example_support)
 endforeach()
