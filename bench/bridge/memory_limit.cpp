@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/parallel.hpp"
+#include "cpu/cache.hpp"
 #include "registry/registry.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,8 +17,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-constexpr int64_t kLine = 64;
-
 /// Reads and writes these cache lines, in step with each other.
 void stream_lines(const std::uint8_t* input, Range reads, std::uint8_t* output, Range writes) {
   const hn::ScalableTag<std::uint8_t> d;
@@ -27,13 +26,14 @@ void stream_lines(const std::uint8_t* input, Range reads, std::uint8_t* output, 
   auto seen = hn::Zero(d);
   for (int64_t step = 0; step < steps; ++step) {
     for (const int64_t end = std::min(reads.end, reads.begin + read_step); reads.begin < end; ++reads.begin) {
-      auto line = hn::Load(d, input + reads.begin * kLine);
-      for (int64_t i = HWY_MAX_BYTES; i < kLine; i += HWY_MAX_BYTES)
-        line = hn::Xor(line, hn::Load(d, input + reads.begin * kLine + i));
+      auto line = hn::Load(d, input + reads.begin * kCacheLine);
+      for (int64_t i = HWY_MAX_BYTES; i < kCacheLine; i += HWY_MAX_BYTES)
+        line = hn::Xor(line, hn::Load(d, input + reads.begin * kCacheLine + i));
       seen = hn::Xor(seen, line);
     }
     for (const int64_t end = std::min(writes.end, writes.begin + write_step); writes.begin < end; ++writes.begin) {
-      for (int64_t i = 0; i < kLine; i += HWY_MAX_BYTES) hn::Store(seen, d, output + writes.begin * kLine + i);
+      for (int64_t i = 0; i < kCacheLine; i += HWY_MAX_BYTES)
+        hn::Store(seen, d, output + writes.begin * kCacheLine + i);
     }
   }
 }
@@ -48,19 +48,21 @@ namespace {
 /// The C library's way, which on large blocks can skip reading what it overwrites.
 void copy_lines(const std::uint8_t* input, Range reads, std::uint8_t* output, Range writes) {
   const int64_t common = std::min(reads.end - reads.begin, writes.end - writes.begin);
-  std::memcpy(output + writes.begin * 64, input + reads.begin * 64, static_cast<size_t>(common * 64));
-  std::memset(output + (writes.begin + common) * 64, 1, static_cast<size_t>((writes.end - writes.begin - common) * 64));
+  std::memcpy(output + writes.begin * kCacheLine, input + reads.begin * kCacheLine,
+              static_cast<size_t>(common * kCacheLine));
+  std::memset(output + (writes.begin + common) * kCacheLine, 1,
+              static_cast<size_t>((writes.end - writes.begin - common) * kCacheLine));
   TENON_DISPATCH(stream_lines)
   (input, {reads.begin + common, reads.end}, output, {writes.begin, std::min(writes.begin + 1, writes.end)});
 }
 
 const registry::Operator kMemoryLimit(
     "memory_limit", [](const registry::Tensors&, const registry::Options& options) -> registry::Call {
-      const int64_t reads = ceil_div(options.integer("read"), 64);
-      const int64_t writes = std::max<int64_t>(ceil_div(options.integer("written"), 64), 1);
+      const int64_t reads = ceil_div(options.integer("read"), kCacheLine);
+      const int64_t writes = std::max<int64_t>(ceil_div(options.integer("written"), kCacheLine), 1);
       const auto tasks = static_cast<int>(options.integer("threads"));
-      const auto input = Pointer<std::uint8_t>::allocate(reads * 64);
-      const auto output = Pointer<std::uint8_t>::allocate(writes * 64);
+      const auto input = Pointer<std::uint8_t>::allocate(reads * kCacheLine);
+      const auto output = Pointer<std::uint8_t>::allocate(writes * kCacheLine);
       const auto kernel = options.flag("libc") ? copy_lines : TENON_DISPATCH(stream_lines);
       return [=](registry::Tensors&) {
         parallel_for({tasks}, [&](int task) {
