@@ -8,6 +8,7 @@
 #include "support/errors.hpp"
 #include "support/printing.hpp"
 #include "tenon/containers/modes.hpp"
+#include "tenon/containers/tuple.hpp"
 #include "tenon/fmt.hpp"
 
 namespace tenon::test {
@@ -163,6 +164,13 @@ TEST(Variant, HashesTheIndexAndTheValue) {
     hashes.insert(std::hash<UpsampleMode>()(mode));
   }
   EXPECT_EQ(hashes.size(), 5);
+}
+
+TEST(Variant, LeavesStreamManipulatorsAlone) {
+  std::ostringstream stream;
+  using tenon::operator<<;
+  stream << Value(3) << std::endl << Tuple(1, 2) << std::flush;
+  EXPECT_EQ(stream.str(), "3\n(1, 2)");
 }
 
 TEST(Variant, PrintsWhatItHolds) {

@@ -132,8 +132,9 @@ class Variant : public detail::NumberedGetters<Variant<Ts...>, sizeof...(Ts)> {
   Storage storage_;
 };
 
-template <detail::Streamable... Ts>
-std::ostream& operator<<(std::ostream& stream, const Variant<Ts...>& variant) {
+// Not one pack, which `<< std::endl` would deduce as empty, and Variant<> does not compile.
+template <detail::Streamable First, detail::Streamable... Rest>
+std::ostream& operator<<(std::ostream& stream, const Variant<First, Rest...>& variant) {
   variant.visit([&](const auto& held) { stream << held; });
   return stream;
 }
