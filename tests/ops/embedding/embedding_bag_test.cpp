@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "reference/embedding.hpp"
+#include "support/executors.hpp"
 #include "support/tensors.hpp"
 #include "tenon/core/threads.hpp"
 
@@ -138,9 +139,7 @@ TEST(EmbeddingBag, GivesTheSameBitsAtAnyThreadCount) {
     const Results first = forward(in);
     const Tensor gradient = backward(first.get0(), in);
     for (const int workers : {1, 3, 16}) {
-      const ExecutorGuard last_first(workers, [](int tasks, const std::function<void(int)>& task) {
-        for (int i = tasks - 1; i >= 0; --i) task(i);
-      });
+      const ExecutorGuard last_first(workers, run_backwards);
       const Results again = forward(in);
       EXPECT_TRUE(near(again.get0(), first.get0()));
       EXPECT_TRUE(near(again.get1(), first.get1()));

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "reference/fake_quant.hpp"
+#include "support/executors.hpp"
 #include "support/tensors.hpp"
 #include "tenon/core/threads.hpp"
 
@@ -211,9 +212,7 @@ TEST(FakeQuant, GivesTheSameBitsAtAnyThreadCountAndRoundingMode) {
     const auto first = per_channel_gradient(gradients, inputs, how);
     expect_gradients(first, reference::fake_quant_gradient(gradients, inputs, how));
     for (const int workers : {1, 3, 7}) {
-      const ExecutorGuard backwards(workers, [](int count, const std::function<void(int)>& task) {
-        while (count-- > 0) task(count);
-      });
+      const ExecutorGuard backwards(workers, run_backwards);
       std::fesetround(FE_UPWARD);
       const Tensor result = per_channel(inputs, how);
       const auto again = per_channel_gradient(gradients, inputs, how);

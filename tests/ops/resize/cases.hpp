@@ -1,4 +1,4 @@
-// Random resizes, for the tests of this folder.
+// Random resizes.
 #pragma once
 
 #include <array>

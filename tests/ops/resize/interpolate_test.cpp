@@ -5,7 +5,8 @@
 
 #include "ops/resize/cases.hpp"
 #include "reference/resize.hpp"
-#include "tenon/core/memory.hpp"
+#include "support/budget.hpp"
+#include "support/executors.hpp"
 #include "tenon/core/threads.hpp"
 
 namespace tenon::test {
@@ -221,9 +222,7 @@ TEST(Interpolate, GivesTheSameBitsHoweverTheWorkIsShared) {
     for (const InterpolateOptions& options :
          {InterpolateOptions{.size = {211, 333}}, {.size = {37, 71}, .antialias = true}}) {
       const auto with_workers = [&](int workers) {
-        const ExecutorGuard backwards(workers, [](int tasks, const auto& task) {
-          while (tasks > 0) task(--tasks);
-        });
+        const ExecutorGuard backwards(workers, run_backwards);
         return interpolate(input, kBicubic, options);
       };
       const Tensor alone = with_workers(1);
@@ -235,12 +234,13 @@ TEST(Interpolate, GivesTheSameBitsHoweverTheWorkIsShared) {
 TEST(Interpolate, NeedsOnlyAFewRowsBeyondItsResult) {
   const Tensor input = Tensor::zeros({1, 3, 1000, 1000}, DType::kUInt8);
   const Tensor out = Tensor::empty({1, 3, 1500, 1500}, DType::kUInt8);
-  const ExecutorGuard alone(1, [](int, const auto& task) { task(0); });
-  memory::maxBytes(memory::totalBytes() + 200'000);
-  EXPECT_NO_THROW(interpolate_out(out, input, kBicubic, {.size = 1500}));
-  memory::maxBytes(memory::totalBytes() + 500'000);  // a window of 1,000 rows, each already one pixel wide
+  const ExecutorGuard alone(1, run_backwards);
+  {
+    const Budget budget(200'000);
+    EXPECT_NO_THROW(interpolate_out(out, input, kBicubic, {.size = 1500}));
+  }
+  const Budget budget(500'000);  // a window of 1,000 rows, each already one pixel wide
   EXPECT_NO_THROW(interpolate(input, kArea, {.size = 1}));
-  memory::maxBytes(0);
 }
 
 }  // namespace
