@@ -85,8 +85,8 @@ void linear(const LinearPlan& plan) {
   constexpr int64_t kFinishDepth = 5;
   Affine with_finish = packed;
   with_finish.depth += kFinishDepth;
-  const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) +
-                             static_cast<double>(plan.rows * dotted * (packed.depth / kernel.lanes + kFinishDepth)) / 4;
+  const int64_t dot_steps = plan.rows * dotted * (packed.depth / kernel.lanes + kFinishDepth);
+  const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) + static_cast<double>(dot_steps) / 4;
   const Tasks tasks = task_count(std::max(plan.rows, strips), nanoseconds);
   // Tasks that share the rows each read every weight; those that share the columns meet in a cache line of every row.
   const bool has_few_weights = strips * kernel.strip_width() * packed.depth <= (64 << 10) && plan.rows >= 6 * tasks;

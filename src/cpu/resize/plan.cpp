@@ -51,7 +51,7 @@ int64_t index_ring(ResizePlan& plan) {
     span = std::max<int64_t>(span, windows[row].first + windows[row].count - oldest);
   }
   for (std::int32_t row = 0; const Window& window : windows) {
-    const auto end = static_cast<size_t>(window.first + window.count);
+    const auto end = static_cast<size_t>(int64_t{window.first} + window.count);
     plan.first_unready.resize(std::max(plan.first_unready.size(), end), row++);
   }
   plan.first_unready.push_back(static_cast<std::int32_t>(windows.size()));
