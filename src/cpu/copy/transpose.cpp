@@ -215,12 +215,12 @@ int64_t transpose_few_columns(T* to, int64_t to_pitch, const T* from, int64_t fr
 constexpr int64_t kLongestSideBySide = 8 << 10;  // of source rows, in bytes
 
 /// How many columns, and so source rows, to take at a time. `line` of them fill a cache line of the result.
-constexpr int64_t band_columns(int64_t columns, int64_t pitch_bytes, int64_t line) {
+constexpr int64_t band_columns(int64_t columns, int64_t pitch_bytes, int64_t line, bool is_fetched) {
   // With few channels, a short band spreads the wait for the source over the writing of them all.
   if (pitch_bytes < 2 * kCacheLine) return round_up(2048 / std::max<int64_t>(pitch_bytes, 1), line);
   // Rows at a round pitch compete for the same cache sets, and the prefetcher follows only a few distant ones.
   const bool side_by_side =
-      columns <= 8 || (pitch_bytes % 256 != 0 && (columns <= 32 || pitch_bytes <= kLongestSideBySide));
+      columns <= 8 || (pitch_bytes % 256 != 0 && (is_fetched || columns <= 32 || pitch_bytes <= kLongestSideBySide));
   return side_by_side ? columns : line;
 }
 
@@ -247,8 +247,8 @@ void transpose_squares(D d, void* target, const void* source, const CopyTile& ti
   const int64_t rows = tile.outer.size;
   const int64_t to_pitch = tile.outer.to_stride;
   const int64_t from_pitch = tile.inner.from_stride;
-  const int64_t band =
-      band_columns(columns, std::abs(from_pitch) * int64_t{sizeof(T)}, kCacheLine / int64_t{sizeof(T)});
+  const int64_t band = band_columns(columns, std::abs(from_pitch) * int64_t{sizeof(T)}, kCacheLine / int64_t{sizeof(T)},
+                                    kFetch == Fetch::kSource);
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) TENON_INLINE_LAMBDA {
     const T* next_tile = to + rows * to_pitch;
     for (int64_t first = 0; first < columns; first += band) {
@@ -298,7 +298,9 @@ void transpose(void* target, const void* source, const CopyTile& tile) {
     const hn::ScalableTag<T> d;
     const int64_t pitch_bytes = tile.inner.from_stride * int64_t{sizeof(T)};
     if (tile.is_cold && tile.inner.size > 16 && pitch_bytes >= 512) {
-      if (pitch_bytes <= kLongestSideBySide) return transpose_squares<T, Fetch::kSource>(d, target, source, tile);
+      const bool has_many_bands = tile.inner.size > 100 && pitch_bytes % 256 != 0;
+      if (pitch_bytes <= kLongestSideBySide || has_many_bands)
+        return transpose_squares<T, Fetch::kSource>(d, target, source, tile);
       if (tile.outer.to_stride == tile.inner.size)
         return transpose_squares<T, Fetch::kNextTile>(d, target, source, tile);
     }
