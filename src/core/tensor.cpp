@@ -39,18 +39,20 @@ bool holds_every_value(DType wide, DType narrow) {
 
 }  // namespace
 
+// Each member is made where it stays: moving one that was just written would stall a tiny call.
+Tensor::Tensor(int64_t bytes, const Dims& sizes, DType dtype, Device device)
+    : storage_(device == kCPU ? Pointer<std::byte>::allocateUninitialized(bytes) : cuda::allocate(device, bytes)),
+      data_(storage_.address()),
+      sizes_(sizes),
+      strides_(contiguous_strides(sizes)),
+      device_(device),
+      dtype_(dtype) {}
+
 Tensor Tensor::empty(const Dims& sizes, DType dtype, Device device) {
   constexpr std::string_view kFunction = "Tensor::empty";
   const int64_t bytes = checked_numel(kFunction, sizes, dtype) * element_size(dtype);
   check_device(kFunction, device);
-  Tensor tensor;
-  tensor.storage_ = device == kCPU ? Pointer<std::byte>::allocateUninitialized(bytes) : cuda::allocate(device, bytes);
-  tensor.data_ = tensor.storage_.address();
-  tensor.sizes_ = sizes;
-  tensor.strides_ = contiguous_strides(sizes);
-  tensor.device_ = device;
-  tensor.dtype_ = dtype;
-  return tensor;
+  return {bytes, sizes, dtype, device};
 }
 
 Tensor Tensor::zeros(const Dims& sizes, DType dtype, Device device) {

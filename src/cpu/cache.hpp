@@ -1,6 +1,9 @@
 // What kernels know of the caches.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "core/math.hpp"
 
 namespace tenon::cpu {
@@ -16,6 +19,11 @@ inline int64_t offset_in_line(const void* address) {
 
 /// A pitch in bytes for rows of this many. Rows that lie an odd number of lines apart do not evict one another.
 constexpr int64_t odd_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
+
+/// Of rows this many bytes apart, how many can each have a line in a first cache of 32 KiB with 8 ways.
+constexpr int64_t rows_in_first_cache(int64_t pitch) {
+  return 8 << (12 - std::max(std::countr_zero(static_cast<size_t>(pitch | 4096)), 6));
+}
 
 /// One step of a walk that asks for every line on its way.
 template <int64_t kBytes>

@@ -43,6 +43,15 @@ HWY_INLINE void cover(int64_t count, int64_t step, const Body& body) {
   for (int64_t i = 0; i < count; i += step) body(std::min(i, count - step));
 }
 
+/// The same for a body() that moves its own pointers on by a step, which move(count) takes back for the last one.
+template <class Body, class Move>
+HWY_INLINE void cover(int64_t count, int64_t step, const Body& body, const Move& move) {
+  for (; count >= step; count -= step) body();
+  if (count == 0) return;
+  move(count - step);
+  body();
+}
+
 /// Has `v` computed by this point. GCC would otherwise reorder a chain of integer sums until it spills registers.
 template <class V>
 HWY_INLINE void settle(V& v) {
@@ -87,6 +96,13 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, int64_t count)
   hn::Store(v, d, lanes);
   copy_few<sizeof(lanes) / 2>(to, lanes, static_cast<size_t>(count) * sizeof(*to));
 #endif
+}
+
+template <class T, int kCount, class D>
+HWY_INLINE void load_interleaved(D d, const T* from, hn::Vec<D> (&v)[kCount]) {
+  if constexpr (kCount == 2) hn::LoadInterleaved2(d, from, v[0], v[1]);
+  if constexpr (kCount == 3) hn::LoadInterleaved3(d, from, v[0], v[1], v[2]);
+  if constexpr (kCount == 4) hn::LoadInterleaved4(d, from, v[0], v[1], v[2], v[3]);
 }
 
 /// A vector whose 128-bit block b comes from `address(b)`.

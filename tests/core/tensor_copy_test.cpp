@@ -63,7 +63,7 @@ TEST(TensorCopy, EveryDTypePairAtAnyStrides) {
 
 TEST(TensorCopy, TransposesEveryShapeBetweenFences) {
   Random random(3);
-  const std::array<int64_t, 14> lengths = {1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 64, 65, 131};
+  const std::array<int64_t, 19> lengths = {1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 25, 33, 64, 65, 131, 270};
   for (const DType dtype : kOneOfEachSize) {
     for (const int64_t rows : lengths) {
       for (const int64_t columns : lengths) {
@@ -75,15 +75,36 @@ TEST(TensorCopy, TransposesEveryShapeBetweenFences) {
   }
 }
 
-TEST(TensorCopy, ReadsNothingPastTheLastElementOfASteppedView) {
+TEST(TensorCopy, TransposesLargePlanesInBandsAndAtRoundPitches) {
+  const auto expect = [&]<class T>(T) {
+    for (const auto& [rows, columns] :
+         {std::pair<int64_t, int64_t>(70, 4096), {4096, 70}, {150, 512}, {7'001, 301}, {301, 7'001}, {1'501, 1'403}}) {
+      const Tensor source = fenced(Tensor::empty({rows, columns}, dtype_of<T>()));
+      const auto value = [](int64_t place) { return static_cast<T>(place * 2'654'435'761 >> 13); };
+      std::ranges::generate(source.span<T>(), [&, place = 0]() mutable { return value(place++); });
+      const Tensor result = fenced(Tensor::zeros({columns, rows}, dtype_of<T>()));
+      result.copy_(source.permute({1, 0}));
+      int64_t wrong = 0;
+      for (int64_t place = 0; const T got : result.span<T>()) {
+        wrong += got != value(place % rows * columns + place / rows);
+        ++place;
+      }
+      EXPECT_EQ(wrong, 0) << source.sizes() << " of " << dtype_of<T>();
+    }
+  };
+  std::apply([&](auto... types) { (expect(types), ...); }, std::tuple<std::uint8_t, std::int16_t, int, int64_t>());
+}
+
+TEST(TensorCopy, ReadsNothingBeyondEitherEndOfASteppedView) {
   Random random(4);
   for (const DType dtype : kOneOfEachSize) {
     for (int64_t step = -2; step <= 5; ++step) {
-      for (int64_t count = 1; count < 140; count += 3) {
-        const Fence fence = step < 0 ? Fence::kBefore : Fence::kAfter;
+      for (int64_t count = 1; count < 140; count += count < 36 ? 1 : 3) {
+        const Fence fence = draw(random, 0, 1) == 0 ? Fence::kBefore : Fence::kAfter;
         const Tensor buffer = fenced(convertible(random, (count - 1) * std::abs(step) + 1, dtype, dtype), fence);
         const Tensor view = Tensor::from_blob(buffer.select(0, step < 0 ? -1 : 0).data_ptr(), count, step, dtype);
         ASSERT_TRUE(copies(fenced(marked(count, dtype)), view));
+        ASSERT_TRUE(copies(fenced(marked({3, count}, dtype)), view.expand({3, count})));
       }
     }
   }

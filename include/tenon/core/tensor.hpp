@@ -120,6 +120,7 @@ class TENON_API Tensor {
   void copy_(const Tensor& source) const;
 
  private:
+  Tensor(std::int64_t bytes, const Dims& sizes, DType dtype, Device device);
   static Tensor over(const Pointer<void>& bytes, bool read_only, const Dims& sizes, const Dims& strides, DType dtype);
   Tensor view(Dims sizes, Dims strides, std::int64_t offset = 0) const;
   Tensor converted(DType dtype, Device device) const;

@@ -20,17 +20,24 @@ constexpr int64_t kTileBytes = 64 << 10;
 constexpr int64_t kShortRow = 8;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
+constexpr int64_t kGatheredRows = 64;
+constexpr int64_t kGatheredBytes = 256;
 constexpr int64_t kMemcpyFromBytes = 512;
+constexpr int64_t kColdTransposeBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
 
 class Copy {
  public:
-  explicit Copy(const CopyPlan& plan)
+  explicit Copy(CopyPlan& plan)
       : plan_(plan), to_size_(element_size(plan.to_dtype)), from_size_(element_size(plan.from_dtype)) {
-    while (plan_.rank < kTileRank) plan_.axes[plan_.rank++] = {1, 0, 0};
+    if (plan.rank < 2) plan.axes[1] = {1, 0, 0};
+    if (plan.rank < 3) plan.axes[2] = {1, 0, 0};
+    plan.rank = std::max(plan.rank, kTileRank);
     order_axes();
-    if (gains_by_streaming()) stream_ = run_streamer();
+    const bool streams = gains_by_streaming();
+    gathers_ = (!streams || to_size_ == 1) && gains_by_gathering();
+    if (streams && !gathers_) stream_ = run_streamer();
     size_tiles();
     if (transposes_) {
       move_ = transposer(from_size_);
@@ -56,7 +63,7 @@ class Copy {
     for (int64_t axis = 0, rest = tiles.begin; rest > 0; rest /= steps_.data()[axis++]) {
       index.data()[axis] = rest % steps_.data()[axis];
     }
-    const bool is_cold = elements() * from_size_ >= kColdFromBytes;
+    const bool is_cold = elements() * from_size_ >= kColdTransposeBytes;
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       std::byte* to = plan_.to;
       const std::byte* from = plan_.from;
@@ -94,6 +101,13 @@ class Copy {
     const int64_t written = elements() * to_size_;
     if (!transposes_) return is_plain() && written >= read && is_worth_streaming(read, written);
     return !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32 && outgrows_the_cache(read, written);
+  }
+
+  /// Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
+  bool gains_by_gathering() const {
+    if (!transposes_ || converts() || plan_.axes[0].size * plan_.axes[1].size * to_size_ <= kTileBytes) return false;
+    const int64_t wanted = std::min(plan_.axes[0].size, kCacheLine / to_size_);
+    return wanted > rows_in_first_cache(plan_.axes[0].from_stride * to_size_);
   }
 
   void order_axes() {
@@ -149,11 +163,15 @@ class Copy {
       split(1, kTileBytes / odd_pitch(tile_[0] * size));
       return split(2, 1);
     }
+    if (gathers_) {
+      split(0, kGatheredRows);
+      split(1, kGatheredBytes / size);
+      return split(2, 1);
+    }
     if (transposes_ && !converts()) {
       // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
       split(0, std::max(kTransposedSide, room / outer.size));
-      const bool writes_far_apart = outer.to_stride * size > 1024;  // so that many rows would evict one another
-      split(1, std::max(writes_far_apart ? 128 : kTransposedSide, room / tile_[0]));
+      split(1, std::max(kTransposedSide, room / tile_[0]));
       return split(2, room / (tile_[0] * tile_[1]));
     }
     const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;
@@ -165,6 +183,7 @@ class Copy {
 
   void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
     if (transposes_ && stream_ != nullptr) return stream_transposed(to, from, tile.inner, tile.outer);
+    if (gathers_) return transpose_gathered(to, from, tile);
     if (convert_ == nullptr) return move_(to, from, tile);
     for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
       convert_plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
@@ -183,6 +202,14 @@ class Copy {
         prefetch_bytes(from + (inner.size + fetched) * inner.from_stride * from_size_, outer.size * from_size_);
       stream_(to + row * outer.to_stride * to_size_, stage.data() + row * pitch, row_bytes);
     }
+  }
+
+  [[gnu::noinline]] void transpose_gathered(std::byte* to, const std::byte* from, CopyTile tile) const {
+    alignas(64) std::array<std::byte, kGatheredRows * odd_pitch(kGatheredBytes)> stage;
+    const int64_t pitch = odd_pitch(kGatheredBytes) / to_size_;
+    row_mover(to_size_)(stage.data(), from,
+                        {{tile.outer.size, 1, 1}, {tile.inner.size, pitch, tile.inner.from_stride}});
+    move_(to, stage.data(), transposing(tile.outer.to_stride, pitch, tile.outer.size, tile.inner.size));
   }
 
   /// In pieces so small that reading and writing overlap.
@@ -222,11 +249,12 @@ class Copy {
     if (to_stride != 1) row_mover(to_size_)(to, converted.data(), {{count, to_stride, 1}, kOneRow});
   }
 
-  CopyPlan plan_;
+  CopyPlan& plan_;
   int64_t to_size_;
   int64_t from_size_;
   bool transposes_ = false;
   bool by_columns_ = false;
+  bool gathers_ = false;  // whether the source of a transpose goes through a buffer
   MoveTile move_ = nullptr;
   ConvertRow convert_ = nullptr;  // null if `move_` does it all
   StreamRun stream_ = nullptr;    // null unless the result goes past the caches
@@ -234,16 +262,25 @@ class Copy {
   std::array<int64_t, 8> steps_;  // the tiles along each axis
 };
 
+bool is_one_short_row(const CopyPlan& plan) {
+  const auto [count, to_stride, from_stride] = plan.axes[0];
+  return plan.rank == 1 && to_stride == 1 && from_stride == 1 && count <= kTileBytes / 4;
+}
+
 }  // namespace
 
-void copy(const CopyPlan& plan) {
+void copy(CopyPlan& plan) {
+  if (is_one_short_row(plan)) {
+    const FloatMode mode;
+    return row_converter(plan.to_dtype, plan.from_dtype)(plan.to, plan.from, plan.axes[0].size);
+  }
   const Copy job(plan);
   const int64_t tiles = job.tiles();
-  const Tasks tasks = task_count(tiles, job.nanoseconds());
+  const Tasks tasks = tiles == 1 ? Tasks{} : task_count(tiles, job.nanoseconds());
   parallel_for(tasks, [&](int task) { job.run(share(tiles, tasks, task)); });
 }
 
-void copy_serially(const CopyPlan& plan) {
+void copy_serially(CopyPlan& plan) {
   const Copy job(plan);
   job.run({0, job.tiles()});
 }

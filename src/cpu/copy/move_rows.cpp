@@ -1,0 +1,113 @@
+// Copies a tile row by row, in vectors for the common strides.
+#include "cpu/dispatch.hpp"
+
+#include <cstring>
+
+#include "cpu/copy/tile.hpp"
+#include "cpu/stride.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/copy/move_rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+/// A vector of elements that lie kStride apart, from `from` on. With a stride above 1 it also reads the gap after the
+/// last element; or with kEndsRow, the one before the first.
+template <int kStride, bool kEndsRow, class D, class T>
+HWY_INLINE hn::Vec<D> load_strided(D d, const T* from) {
+  constexpr auto kCount = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kStride == 1 || kCount == 1) {
+    return hn::LoadU(d, from);
+  } else if constexpr (kStride == 0) {
+    T first;
+    std::memcpy(&first, from, sizeof(T));
+    return hn::Set(d, first);
+  } else if constexpr (kStride == -1) {
+    return hn::Reverse(d, hn::LoadU(d, from - (kCount - 1)));
+  } else if constexpr (kStride == 2) {
+    if (kEndsRow) return hn::ConcatOdd(d, hn::LoadU(d, from + kCount - 1), hn::LoadU(d, from - 1));
+    return hn::ConcatEven(d, hn::LoadU(d, from + kCount), hn::LoadU(d, from));
+  } else {
+    constexpr int kWanted = kEndsRow ? kStride - 1 : 0;
+    hn::Vec<D> v[kStride];
+    load_interleaved(d, from - kWanted, v);
+    return v[kWanted];
+  }
+}
+
+/// Into dense rows. The piece is the widest that a row holds, so a short row takes two overlapping moves and no call.
+template <int kStride, class D, class T>
+HWY_NOINLINE void move_in_vectors(T* to, const T* from, int64_t count, CopyAxis outer) {
+  constexpr auto kPiece = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kPiece > (kStride > 1 ? 16 / sizeof(T) : 1)) {
+    if (count < kPiece + (kStride > 1 ? 1 : 0)) return move_in_vectors<kStride, hn::Half<D>>(to, from, count, outer);
+  }
+  const D d;
+  const int64_t last = count - kPiece;
+  const auto move_rows = [&](auto are_long) TENON_INLINE_LAMBDA {
+    for (int64_t row = 0; row < outer.size; ++row, to += outer.to_stride, from += outer.from_stride) {
+      const auto first = load_strided<kStride, false>(d, from);
+      hn::StoreU(first, d, to);
+      for (int64_t i = kPiece; are_long && i < last; i += kPiece)
+        hn::StoreU(kStride == 0 ? first : load_strided<kStride, false>(d, from + i * kStride), d, to + i);
+      hn::StoreU(kStride == 0 ? first : load_strided<kStride, true>(d, from + last * kStride), d, to + last);
+    }
+  };
+  kPiece == kLanes<T>&& last > kPiece ? move_rows(std::true_type()) : move_rows(std::false_type());
+}
+
+template <class T>
+HWY_NOINLINE void move_singly(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
+  const int64_t to_step = inner.to_stride * int64_t{sizeof(T)};
+  const int64_t from_step = inner.from_stride * int64_t{sizeof(T)};
+  for (int64_t row = 0; row < outer.size; ++row, to += outer.to_stride, from += outer.from_stride) {
+    T* target = to;
+    const T* source = from;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < inner.size; ++i) {
+      std::memcpy(target, source, sizeof(T));
+      target = add_bytes(target, to_step);
+      source = add_bytes(source, from_step);
+    }
+  }
+}
+
+template <class T>
+void move_tile(void* target, const void* source, const CopyTile& tile) {
+  using D = hn::ScalableTag<T>;
+  const auto [count, to_stride, from_stride] = tile.inner;
+  void (*in_vectors)(T*, const T*, int64_t, CopyAxis) = nullptr;
+  if (from_stride == 0) in_vectors = move_in_vectors<0, D>;
+  if (from_stride == 1) in_vectors = move_in_vectors<1, D>;
+  if constexpr (sizeof(T) > 1) {
+    if (from_stride == -1) in_vectors = move_in_vectors<-1, D>;
+  }
+  if (from_stride >= 2 && from_stride <= 4 && count * int64_t{sizeof(T)} > 16)
+    in_vectors = std::array{&move_in_vectors<2, D, T>, &move_in_vectors<3, D, T>, &move_in_vectors<4, D, T>}
+                     .data()[from_stride - 2];
+  for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
+    if (tile.inner.to_stride == 1 && in_vectors != nullptr) return in_vectors(to, from, tile.inner.size, tile.outer);
+    move_singly(to, from, tile.inner, tile.outer);
+  });
+}
+
+}  // namespace
+
+constexpr BySize kMovers = {move_tile<std::uint8_t>, move_tile<std::uint16_t>, move_tile<std::uint32_t>,
+                            move_tile<std::uint64_t>};
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+MoveTile row_mover(int64_t element_size) { return for_size(*TENON_DISPATCH(kMovers), element_size); }
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,49 @@
+// The kernels that copy one tile.
+#pragma once
+
+#include <array>
+#include <bit>
+
+#include "core/copy_plan.hpp"
+
+namespace tenon::cpu {
+
+/// A few rows in each of a few planes, at any strides.
+struct CopyTile {
+  CopyAxis inner;
+  CopyAxis outer;
+  CopyAxis planes = {1, 0, 0};
+  bool is_cold = false;  // part of a copy so large that it repays asking for lines ahead
+};
+using MoveTile = void (*)(void* to, const void* from, const CopyTile& tile);
+
+/// The kernel that copies a tile, row by row.
+MoveTile row_mover(int64_t element_size);
+
+/// The kernel for a tile whose inner axis is dense in the destination, and whose outer axis is dense in the source.
+MoveTile transposer(int64_t element_size);
+
+/// What `transposer` calls where a side has up to four elements, or up to 16 bytes.
+MoveTile narrow_transposer(int64_t element_size);
+
+/// The tile that sets to[i * to_pitch + j] = from[j * from_pitch + i], for i < rows and j < columns.
+constexpr CopyTile transposing(int64_t to_pitch, int64_t from_pitch, int64_t rows, int64_t columns) {
+  return {{columns, 1, from_pitch}, {rows, to_pitch, 1}};
+}
+
+/// For elements of 1, 2, 4 and 8 bytes. These kernels never read a value, so one serves every dtype of a size.
+using BySize = std::array<MoveTile, 4>;
+
+inline MoveTile for_size(const BySize& kernels, int64_t element_size) {
+  return kernels[static_cast<size_t>(std::countr_zero(static_cast<size_t>(element_size)))];
+}
+
+/// Calls body(to, from) at the start of each plane.
+template <class T, class Body>
+[[gnu::always_inline]] inline void for_each_plane(void* to, const void* from, CopyAxis planes, const Body& body) {
+  for (int64_t i = 0; i < planes.size; ++i) {
+    body(static_cast<T*>(to) + i * planes.to_stride, static_cast<const T*>(from) + i * planes.from_stride);
+  }
+}
+
+}  // namespace tenon::cpu
