@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <utility>
 
 #include "cpu/copy/copy.hpp"
 #include "cpu/layers/dots.hpp"
@@ -10,52 +12,66 @@
 namespace tenon::cpu {
 namespace {
 
+/// The strips, then their bias; and a vector more, which the gates may load at the last bias.
 int64_t strips_size(const Affine& sizes) {
   const ProductKernel& kernel = product_kernel();
-  return kernel.columns(sizes) * (sizes.depth + 1) + kernel.lanes;  // the gates may load a vector at the last bias
+  return kernel.columns(sizes) * (sizes.depth + 1) + kernel.lanes;
 }
 
-/// How many of the last units go by dot products, since they would leave most of a vector of the product idle. Their
-/// weights follow the strips, row-major.
-int64_t dotted_units(const Affine& sizes) {
-  const int64_t lanes = product_kernel().lanes;
-  const int64_t left_over = sizes.units & (lanes - 1);
-  // In multiply-adds, with what it takes to finish a row. Half a strip costs the product 3/4 of a whole one.
-  const int64_t spared = ((sizes.units & lanes) == 0 ? 3 : 1) * sizes.depth / 2 + 8;
-  const bool cheaper = left_over * (sizes.depth * 5 / 4 + 4 * lanes) < lanes * spared;
-  return sizes.gates == 1 && sizes.depth >= lanes && cheaper ? left_over : 0;
+Affine without_dotted(Affine affine) {
+  affine.units -= std::exchange(affine.dotted, 0);
+  return affine;
 }
 
-/// The packed product of a few rows. `spill` has room for one strip of each.
-void multiply_block(const LinearPlan& plan, const Affine& affine, Range rows, Range strips, float* spill) {
+/// The packed product of a few rows.
+void multiply_block(const LinearPlan& plan, const Affine& affine, Range rows, Range strips) {
   const ProductKernel& kernel = product_kernel();
-  const int64_t width = kernel.strip_width();
   const int64_t pitch = plan.affine.units;
   const int64_t count = rows.end - rows.begin;
   std::array<const float*, kRowsPerProduct> inputs;
   for (int64_t row = 0; row < count; ++row) inputs.data()[row] = plan.input + (rows.begin + row) * plan.input_stride;
-  float* out = plan.output + rows.begin * pitch;
+  float* out = plan.output + rows.begin * pitch + strips.begin * kernel.strip_width();
+  if (affine.units >= kernel.lanes) return kernel.multiply({&affine, strips, inputs.data(), count, out, pitch});
 
-  // The product stores whole vectors.
-  const int64_t whole = affine.units % kernel.lanes == 0 ? strips.end : std::min(strips.end, affine.units / width);
-  kernel.multiply({&affine, {strips.begin, whole}, inputs.data(), count, out + strips.begin * width, pitch});
-  if (whole == strips.end) return;
-  kernel.multiply({&affine, {whole, strips.end}, inputs.data(), count, spill, width});
-  row_mover(sizeof(float))(out + whole * width, spill, {{affine.units - whole * width, 1, 1}, {count, pitch, width}});
+  alignas(64) std::array<float, kRowsPerProduct * kWidestVector> vectors;
+  kernel.multiply({&affine, strips, inputs.data(), count, vectors.data(), kernel.lanes});
+  row_mover(sizeof(float))(out, vectors.data(), {{affine.units, 1, 1}, {count, pitch, kernel.lanes}});
 }
 
 }  // namespace
 
-int64_t packed_size(const Affine& sizes) { return strips_size(sizes) + dotted_units(sizes) * sizes.depth; }
+int64_t dotted_units(const Affine& sizes) {
+  const int64_t lanes = product_kernel().lanes;
+  if (sizes.depth < kShallowestDots) return 0;
+  // In eighths of a vector's multiply-add, with what it takes to finish a row. Half a strip costs 2/3 of a whole one.
+  const auto product = [&](int64_t units) {
+    const int64_t vectors = (units + lanes - 1) >> std::countr_zero(static_cast<size_t>(lanes));
+    return (8 * vectors + 3 * (vectors % 2)) * (sizes.depth + 2) + (units > 0 && units < lanes ? 64 : 0);
+  };
+  // Past a depth of 1,024 a group of dot products leaves the first cache.
+  const int64_t dot = (sizes.depth > 1024 ? 11 : 9) * dot_steps(sizes.depth, lanes) + 24;
+  const int64_t left_over = sizes.units & (lanes - 1);
+  const int64_t mixed = product(sizes.units - left_over) + left_over * dot + 24;
+  const int64_t least = std::min(mixed, product(sizes.units));
+  if (sizes.units <= 2 * lanes && 7 * sizes.units * dot < (sizes.depth < 128 ? 7 : 8) * least) return sizes.units;
+  return mixed == least ? left_over : 0;
+}
+
+int64_t packed_size(const Affine& sizes) {
+  const Affine stripped = without_dotted(sizes);
+  return strips_size(stripped) + dots_size(sizes.dotted, sizes.depth, product_kernel().lanes);
+}
 
 Affine pack(const Affine& row_major, float* storage) {
   const ProductKernel& kernel = product_kernel();
-  const auto [gates, units, depth, weights, bias] = row_major;
-  float* packed_bias = storage + kernel.columns(row_major) * depth;
+  const Affine stripped = without_dotted(row_major);
+  const auto [gates, units, depth, weights, bias, dotted] = stripped;
+  float* packed_bias = storage + kernel.columns(stripped) * depth;
   std::fill_n(storage, packed_size(row_major), 0.F);
   const MoveTile transpose = transposer(sizeof(float));
   const int64_t width = kernel.strip_width();
   for (int64_t unit = 0, column = 0; unit < units; unit += kernel.lanes) {
+    if (unit + kernel.lanes > units) unit -= last_overlap(stripped, kernel.lanes);
     const int64_t count = std::min(kernel.lanes, units - unit);
     for (int64_t gate = 0; gate < gates; ++gate) {
       for (int64_t row = gate * units + unit, end = row + count; row < end;) {
@@ -68,37 +84,40 @@ Affine pack(const Affine& row_major, float* storage) {
       }
     }
   }
-  const int64_t dotted = dotted_units(row_major);
-  std::copy_n(weights + (units - dotted) * depth, dotted * depth, storage + strips_size(row_major));
-  return {gates, units, depth, storage, packed_bias};
+  pack_dots(row_major, units, kernel.lanes, storage + strips_size(stripped));
+  return {gates, row_major.units, depth, storage, packed_bias, row_major.dotted};
 }
 
 void linear(const LinearPlan& plan) {
   const ProductKernel& kernel = product_kernel();
   const Dots dots = dots_kernel();
-  const int64_t dotted = dotted_units(plan.affine);
-  const float* dotted_weights = plan.affine.weights + strips_size(plan.affine);
-  Affine packed = plan.affine;
-  packed.units -= dotted;
-  const int64_t strips = kernel.strips(packed);
+  const Affine packed = without_dotted(plan.affine);
+  const int64_t dotted = plan.affine.dotted;
+  const float* dotted_weights = plan.affine.weights + strips_size(packed);
+  const int64_t pieces = kernel.pieces(packed);
   // Finishing a row of a strip takes as long as this much more depth; finishing a dot product, as this many vectors.
-  constexpr int64_t kFinishDepth = 5;
+  constexpr int64_t kFinishDepth = 3;
   Affine with_finish = packed;
   with_finish.depth += kFinishDepth;
-  const int64_t dot_steps = plan.rows * dotted * (packed.depth / kernel.lanes + kFinishDepth);
-  const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) + static_cast<double>(dot_steps) / 4;
-  const Tasks tasks = task_count(std::max(plan.rows, strips), nanoseconds);
+  const int64_t steps = plan.rows * dotted * (dot_steps(packed.depth, kernel.lanes) + kFinishDepth);
+  const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) + static_cast<double>(steps) / 4;
+  const Tasks tasks = task_count(std::max(plan.rows, pieces), nanoseconds);
   // Tasks that share the rows each read every weight; those that share the columns meet in a cache line of every row.
-  const bool has_few_weights = strips * kernel.strip_width() * packed.depth <= (64 << 10) && plan.rows >= 6 * tasks;
+  const bool has_few_weights = kernel.columns(packed) * packed.depth <= (64 << 10) && plan.rows >= 6 * tasks;
   const bool share_rows =
-      has_few_weights || plan.rows >= tasks * kRowsPerProduct || strips < std::min<int64_t>(4 * tasks, plan.rows);
+      has_few_weights || plan.rows >= tasks * kRowsPerProduct || pieces < std::min<int64_t>(4 * tasks, plan.rows);
+  // Each group of dot products reads the rows again, which should still be near.
+  const bool rereads = dotted > 4 || (dotted > 0 && packed.units > 0 && packed.units <= 4 * kernel.lanes);
+  const int64_t most_rows = rereads && packed.depth > 128 ? 24 : kRowsPerProduct;
   parallel_for(tasks, [&](int task) {
     const Range rows = share_rows ? share(plan.rows, tasks, task) : Range{0, plan.rows};
-    const Range columns = share_rows ? Range{0, strips} : share(strips, tasks, task);
-    alignas(64) std::array<float, kRowsPerProduct * kWidestStrip> spill;
+    const Range strips = kernel.strips_of(packed, share_rows ? Range{0, pieces} : share(pieces, tasks, task));
     for (int64_t row = rows.begin; row < rows.end;) {
-      const Range block{row, row + ceil_div(rows.end - row, ceil_div(rows.end - row, kRowsPerProduct))};
-      if (columns.begin < columns.end) multiply_block(plan, packed, block, columns, spill.data());
+      const int64_t left = rows.end - row;
+      const Range block{row, row + (left <= most_rows      ? left
+                                    : left < 2 * most_rows ? round_up(left / 2, 12)
+                                                           : most_rows)};
+      if (strips.begin < strips.end) multiply_block(plan, packed, block, strips);
       if (dotted > 0 && (share_rows || task == tasks - 1)) dots(plan, dotted_weights, block, packed.units);
       row = block.end;
     }

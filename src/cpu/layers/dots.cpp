@@ -1,10 +1,11 @@
-// For outputs so few that they would leave most of the packed product's lanes idle.
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "cpu/layers/dots.hpp"
+#include "cpu/stride.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layers/dots.cpp"
@@ -26,62 +27,116 @@ HWY_INLINE hn::Vec<hn::Full128<float>> fold_blocks(D /*d*/, hn::Vec<D> v) {
   }
 }
 
-template <int kRows, int kUnits>
-HWY_INLINE void dot_tile(const LinearPlan& plan, const float* weights, int64_t first_row, int64_t first_unit) {
+/// `weights` is one group's. With kIsWholeRow the results of a tile are adjacent.
+template <int kRows, int kUnits, bool kIsWholeRow, class D>
+HWY_NOINLINE void dot_tiles(const LinearPlan& plan, const float* weights, Range rows, int64_t first_unit) {
   constexpr int kSums = kRows * kUnits;
-  const hn::ScalableTag<float> d;
-  const int64_t depth = plan.affine.depth;
-  const float* input = plan.input + first_row * plan.input_stride;
-  const auto value = [&](int i, int64_t at)
-                         HWY_ATTR { return hn::LoadU(d, input + i / kUnits * plan.input_stride + at); };
-  const auto weight = [&](int i, int64_t at) HWY_ATTR { return hn::LoadU(d, weights + i % kUnits * depth + at); };
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  const D d;
+  const hn::Full128<float> four;
   // The last vector overlaps the one before it, whose lanes it leaves out.
-  const int64_t last = depth - kLanes<float>;
-  const auto repeated = hn::FirstN(d, static_cast<size_t>(round_up(depth, kLanes<float>) - depth));
-  hn::Vec<decltype(d)> sums[kSums];
-  TENON_UNROLL
-  for (int i = 0; i < kSums; ++i) sums[i] = hn::IfThenZeroElse(repeated, hn::Mul(value(i, last), weight(i, last)));
-  for (int64_t at = 0; at < last; at += kLanes<float>) {
+  const int64_t last = plan.affine.depth - kStep;
+  const auto repeated = hn::FirstN(d, static_cast<size_t>(-plan.affine.depth & (kStep - 1)));
+  const Stride<float> pitch(plan.input_stride);
+  const Stride<float> out_pitch(plan.affine.units);
+  const float* input = pitch.skip(plan.input, rows.begin);
+  float* out = out_pitch.skip(plan.output + first_unit, rows.begin);
+  for (; rows.begin + kRows <= rows.end; rows.begin += kRows, input = pitch.skip(input, kRows)) {
+    hn::Vec<D> sums[kSums];
+    const float* weight = weights + kGroupBiases;
+    const auto add = [&](const float* values, auto is_first) TENON_INLINE_LAMBDA {
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        auto value = hn::LoadU(d, pitch.walk(values, row));
+        if (is_first) value = hn::IfThenZeroElse(repeated, value);
+        settle(value);
+        TENON_UNROLL
+        for (int unit = 0; unit < kUnits; ++unit) {
+          auto& sum = sums[row * kUnits + unit];
+          const auto factor = hn::Load(d, weight + unit * kStep);
+          sum = is_first ? hn::Mul(value, factor) : hn::MulAdd(value, factor, sum);
+        }
+      }
+      weight += kUnits * kStep;
+    };
+    add(input + last, std::true_type());
+    for (const float* values = input; values < input + last; values = opaque(values + kStep))
+      add(values, std::false_type());
+
+    HWY_ALIGN float totals[round_up(kSums, 4)];
     TENON_UNROLL
-    for (int i = 0; i < kSums; ++i) sums[i] = hn::MulAdd(value(i, at), weight(i, at), sums[i]);
+    for (int i = 0; i < kSums; i += 4) {
+      const auto sum = [&](int j) HWY_ATTR { return sums[std::min(i + j, kSums - 1)]; };
+      hn::Vec<D> some[4] = {sum(0), sum(1), sum(2), sum(3)};
+      const auto total = hn::Add(fold_blocks(d, block_totals(d, some)), hn::LoadU(four, weights + i % kUnits));
+      const bool in_place = kUnits == 4 || (kIsWholeRow && kSums % 4 == 0);
+      hn::StoreU(total, four, in_place ? out : totals + i);
+      if (in_place) out = kUnits == 4 ? out_pitch.skip(out, 1) : out + 4;
+    }
+    if (kUnits == 4 || (kIsWholeRow && kSums % 4 == 0)) continue;
+    TENON_UNROLL
+    for (int row = 0; row < kRows; ++row, out = out_pitch.skip(out, 1))
+      std::memcpy(out, totals + row * kUnits, kUnits * sizeof(float));
   }
-  HWY_ALIGN float totals[round_up(kSums, 4)];
-  TENON_UNROLL
-  for (int i = 0; i < kSums; i += 4) {
-    const auto sum = [&](int j) HWY_ATTR { return sums[std::min(i + j, kSums - 1)]; };
-    hn::Vec<decltype(d)> four[4] = {sum(0), sum(1), sum(2), sum(3)};
-    hn::Store(fold_blocks(d, block_totals(d, four)), hn::Full128<float>(), totals + i);
+  if constexpr (kRows > 1) {
+    if (rows.begin < rows.end) dot_tiles<kRows == 3 ? 2 : kRows / 2, kUnits, false, D>(plan, weights, rows, first_unit);
   }
-  float* HWY_RESTRICT out = plan.output + first_row * plan.affine.units + first_unit;
-  const float* HWY_RESTRICT bias = plan.affine.bias + first_unit;
-  TENON_UNROLL
-  for (int i = 0; i < kSums; ++i) out[i / kUnits * plan.affine.units + i % kUnits] = totals[i] + bias[i % kUnits];
 }
 
-/// Eight to twelve sums keep the multiply-add units busy, and fit in the registers.
-template <int kUnits, int kRows = kUnits == 1   ? 8
-                                  : kUnits == 4 ? 3
-                                                : 4>
-void dot_units(const LinearPlan& given, const float* weights, Range rows, int64_t first_unit) {
-  const LinearPlan plan = given;  // a copy that no store can alias
-  for (; rows.begin + kRows <= rows.end; rows.begin += kRows)
-    dot_tile<kRows, kUnits>(plan, weights, rows.begin, first_unit);
-  if constexpr (kRows > 1) dot_units<kUnits, kRows / 2>(plan, weights, rows, first_unit);
+template <class D>
+void dot_groups(const LinearPlan& plan, const float* weights, Range rows, int64_t first_unit) {
+  if constexpr (hn::MaxLanes(D()) > 4) {
+    if (plan.affine.depth < static_cast<int64_t>(hn::MaxLanes(D())))
+      return dot_groups<hn::Half<D>>(plan, weights, rows, first_unit);
+  }
+  // Eight to twelve sums keep the multiply-add units busy, and fit in the registers.
+  static constexpr std::array kByUnits = {&dot_tiles<8, 1, false, D>, &dot_tiles<4, 2, false, D>,
+                                          &dot_tiles<4, 3, false, D>, &dot_tiles<3, 4, false, D>};
+  static constexpr std::array kForWholeRows = {&dot_tiles<8, 1, true, D>, &dot_tiles<4, 2, true, D>,
+                                               &dot_tiles<4, 3, true, D>};
+  if (plan.affine.units < 4) return kForWholeRows.data()[plan.affine.units - 1](plan, weights, rows, 0);
+  for (int64_t unit = first_unit, count = 0; unit < plan.affine.units; unit += count) {
+    count = group_units(plan.affine.units - unit);
+    kByUnits.data()[count - 1](plan, weights, rows, unit);
+    weights += group_size(count, plan.affine.depth, kLanes<float>);
+  }
 }
 
 void dots(const LinearPlan& plan, const float* weights, Range rows, int64_t first_unit) {
-  static constexpr std::array kByUnits = {&dot_units<1>, &dot_units<2>, &dot_units<3>, &dot_units<4>};
-  for (int64_t left = plan.affine.units - first_unit; left > 0;) {
-    const int64_t count = ceil_div(left, ceil_div(left, std::ssize(kByUnits)));
-    kByUnits[static_cast<size_t>(count - 1)](plan, weights, rows, plan.affine.units - left);
-    weights += count * plan.affine.depth;
-    left -= count;
-  }
+  dot_groups<hn::ScalableTag<float>>(plan, weights, rows, first_unit);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-tenon::cpu::Dots tenon::cpu::dots_kernel() { return TENON_DISPATCH(dots); }
+namespace tenon::cpu {
+
+int64_t dots_size(int64_t units, int64_t depth, int64_t lanes) {
+  int64_t size = 0;
+  for (; units > 0; units -= group_units(units)) size += group_size(group_units(units), depth, lanes);
+  return size;
+}
+
+void pack_dots(const Affine& row_major, int64_t first_unit, int64_t lanes, float* zeroed) {
+  const int64_t depth = row_major.depth;
+  const int64_t step = dot_lanes(depth, lanes);
+  const int64_t whole = (depth - 1) / step * step;
+  for (int64_t first = first_unit, count = 0; first < row_major.units; first += count) {
+    count = group_units(row_major.units - first);
+    for (int64_t i = 0; row_major.bias != nullptr && i < kGroupBiases; ++i)
+      zeroed[i] = row_major.bias[first + i % count];
+    for (int64_t unit = 0; unit < count; ++unit) {
+      const float* row = row_major.weights + (first + unit) * depth;
+      float* vector = zeroed + kGroupBiases + unit * step;
+      std::copy_backward(row + whole, row + depth, vector + step);
+      for (int64_t k = 0; k < whole; k += step) std::copy_n(row + k, step, vector += count * step);
+    }
+    zeroed += group_size(count, depth, lanes);
+  }
+}
+
+Dots dots_kernel() { return TENON_DISPATCH(dots); }
+
+}  // namespace tenon::cpu
 #endif

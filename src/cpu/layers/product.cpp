@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "cpu/cache.hpp"
 #include "cpu/layers/product.hpp"
+#include "cpu/stride.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layers/product.cpp"
@@ -17,99 +19,122 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kStripWidth = 2 * kLanes<float>;
-static_assert(kStripWidth <= kWidestStrip);
+static_assert(kLanes<float> <= kWidestVector);
 constexpr int64_t kStripBytes = kStripWidth * sizeof(float);  // for each unit of depth
 // A panel of strips stays in the first-level cache while the rows pass it.
 constexpr int64_t kPanelBytes = 16 << 10;
 
-// With 16 registers a tile has up to 12 sums, and with 32 up to 24. Fewer rows take more strips, as two FMA units
-// need 8 independent sums to stay busy.
+// With 16 registers a tile has up to 12 sums, and with 32 up to 24. Fewer rows take more vectors, as two FMA units
+// need 8 independent sums to stay busy. For the same reason the last tile takes in what would be left after it.
 constexpr bool kManyRegisters = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3;
 constexpr int64_t kTileRows = 6;
-constexpr int64_t tile_strips(int64_t rows) {
-  if (kManyRegisters) return rows <= 3 ? 4 : 2;
-  return rows == 1 ? 4 : rows <= 3 ? 2 : 1;
+constexpr int64_t usual_vectors(int64_t rows) {
+  if (kManyRegisters) return rows <= 3 ? 8 : 4;
+  return rows == 1 ? 8 : rows <= 3 ? 4 : 2;
 }
+constexpr int64_t most_vectors(int64_t rows) { return std::min<int64_t>((kManyRegisters ? 24 : 12) / rows, 12); }
 
-/// The rows of one tile, on their way along a panel.
-struct Cursor {
+/// Tiles of one size.
+struct Grid {
   const float* const* rows;
   int64_t depth;
   const float* weights;
   const float* bias;
   float* out;
   int64_t out_pitch;
+  int64_t down;
+  int64_t across;
+  int64_t overlap;  // of a tile's last vector with the one before it
   // Each tile fetches its share of the next panel, which spreads the wait for memory over all the arithmetic.
   std::uintptr_t ahead;
   std::uintptr_t ahead_step;  // for each unit of depth in each strip
 };
 
+/// Gives how far it has fetched.
 template <int64_t kRows, int64_t kVectors>
-HWY_INLINE void multiply_tile(Cursor& at) {
-  constexpr int64_t kStrips = kVectors / 2;  // a lone vector ends the last strip
+HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
   const hn::ScalableTag<float> d;
   using Vector = hn::Vec<decltype(d)>;
-  const int64_t depth = at.depth;
+  const int64_t depth = grid.depth;
   const int64_t strip_pitch = depth * kStripWidth;
+  std::uintptr_t ahead = grid.ahead;
+  const std::uintptr_t ahead_step = grid.ahead_step;
 
-  const float* rows[kRows];
-  Vector sums[kRows][kVectors];
-  TENON_UNROLL
-  for (int64_t row = 0; row < kRows; ++row) {
-    rows[row] = at.rows[row];
+  for (int64_t first_row = 0; first_row < grid.down * kRows; first_row += kRows) {
+    const float* rows[kRows];
     TENON_UNROLL
-    for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
-  }
-
-  const float* weights = at.weights;
-  std::uintptr_t ahead = at.ahead;
-  const std::uintptr_t ahead_step = at.ahead_step;
-#pragma GCC unroll 2
-  for (int64_t k = 0; k < depth; ++k, weights += kStripWidth) {
-    if constexpr (kRows > 3) {
+    for (int64_t row = 0; row < kRows; ++row) rows[row] = grid.rows[first_row + row];
+    const float* weights = grid.weights;
+    for (int64_t column = 0; column < grid.across * kVectors * kLanes<float>; column += kVectors * kLanes<float>) {
+      Vector sums[kRows][kVectors];
       TENON_UNROLL
-      for (int64_t line = 0; line < kStrips * kStripBytes; line += kCacheLine) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-        ahead += ahead_step;
+      for (int64_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
+      int64_t k = 0;
+      do {
+        TENON_UNROLL
+        for (int64_t line = 0; line < (kRows > 3 ? kVectors / 2 * kStripBytes : 0); line += kCacheLine) {
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+          ahead += ahead_step;
+        }
+        // In this order the smaller operand stays in registers, and the other passes through a single one.
+        constexpr bool kHoldRows = kRows < kVectors;
+        Vector weight = hn::Zero(d);
+        TENON_UNROLL
+        for (int64_t i = 0; i < kRows * kVectors; ++i) {
+          const int64_t row = kHoldRows ? i % kRows : i / kVectors;
+          const int64_t v = kHoldRows ? i / kRows : i % kVectors;
+          const Vector input = hn::Set(d, rows[row][k]);
+          if (!kHoldRows || row == 0) weight = hn::Load(d, weights + v / 2 * strip_pitch + v % 2 * kLanes<float>);
+          if (kHoldRows && kRows > 1 && row == 0) settle(weight);  // or each row would load it again
+          sums[row][v] = hn::MulAdd(input, weight, sums[row][v]);
+        }
+        weights += kStripWidth;
+      } while (++k < depth);
+      weights += (kVectors / 2 - 1) * strip_pitch;
+
+      const float* biases = grid.bias + column;
+      TENON_UNROLL
+      for (int64_t v = 0; v < kVectors; ++v) {
+        const Vector bias = hn::Load(d, biases + v * kLanes<float>);
+        TENON_UNROLL
+        for (int64_t row = 0; row < kRows; ++row) sums[row][v] = hn::Add(sums[row][v], bias);
+      }
+      const Stride<float> pitch(grid.out_pitch);
+      const int64_t last = (kVectors - 1) * kLanes<float> - grid.overlap;
+      float* out = pitch.skip(grid.out + column, first_row);
+      TENON_UNROLL
+      for (int64_t row = 0; row < kRows; ++row, out = pitch.skip(out, 1)) {
+        TENON_UNROLL
+        for (int64_t v = 0; v < kVectors; ++v)
+          hn::StoreU(sums[row][v], d, out + (v == kVectors - 1 ? last : v * kLanes<float>));
       }
     }
-    // In this order the smaller operand stays in registers, and the other passes through a single one.
-    constexpr bool kHoldRows = kRows < kVectors;
-    TENON_UNROLL
-    for (int64_t i = 0; i < kRows * kVectors; ++i) {
-      const int64_t row = kHoldRows ? i % kRows : i / kVectors;
-      const int64_t v = kHoldRows ? i / kRows : i % kVectors;
-      const Vector input = hn::Set(d, rows[row][k]);
-      const Vector weight = hn::Load(d, weights + v / 2 * strip_pitch + v % 2 * kLanes<float>);
-      sums[row][v] = hn::MulAdd(input, weight, sums[row][v]);
-    }
   }
-
-  float* const out = at.out;
-  const int64_t out_pitch = at.out_pitch;
-  const float* const biases = at.bias;
-  TENON_UNROLL
-  for (int64_t v = 0; v < kVectors; ++v) {
-    const Vector bias = hn::Load(d, biases + v * kLanes<float>);
-    TENON_UNROLL
-    for (int64_t row = 0; row < kRows; ++row) sums[row][v] = hn::Add(sums[row][v], bias);
-  }
-  TENON_UNROLL
-  for (int64_t row = 0; row < kRows; ++row) {
-    TENON_UNROLL
-    for (int64_t v = 0; v < kVectors; ++v) hn::StoreU(sums[row][v], d, out + row * out_pitch + v * kLanes<float>);
-  }
-  at.weights += kStrips * strip_pitch;
-  at.bias += kStrips * kStripWidth;
-  at.out += kStrips * kStripWidth;
-  at.ahead = ahead;
+  return ahead;
 }
 
-template <int64_t kRows, int64_t kVectors = 2 * tile_strips(kRows)>
-HWY_NOINLINE void multiply_rows(Cursor& at, int64_t vectors) {
-  for (; vectors >= kVectors; vectors -= kVectors) multiply_tile<kRows, kVectors>(at);
-  if constexpr (kVectors > 1) {
-    if (vectors > 0) multiply_rows<kRows, kVectors / 2>(at, vectors);
+/// Runs the tiles of this height along `vectors` of columns.
+template <int64_t kRows>
+void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
+  static constexpr auto kByVectors = []<int64_t... kLess>(std::integer_sequence<int64_t, kLess...>) {
+    return std::array{&multiply_grid<kRows, kLess + 1>...};
+  }
+  (std::make_integer_sequence<int64_t, most_vectors(kRows)>());
+  constexpr int64_t kUsual = usual_vectors(kRows);
+  const bool is_even = vectors % kUsual == 0 && overlap == 0;
+  const int64_t usual =
+      is_even ? vectors / kUsual : ceil_div(std::max<int64_t>(vectors - most_vectors(kRows), 0), kUsual);
+  const int64_t columns = usual * kUsual * kLanes<float>;
+  grid.across = usual;
+  grid.overlap = 0;
+  if (usual > 0) grid.ahead = multiply_grid<kRows, kUsual>(grid);
+  if (!is_even) {
+    grid.across = 1;
+    grid.overlap = overlap;
+    grid.weights += columns * grid.depth;
+    grid.bias += columns;
+    grid.out += columns;
+    grid.ahead = kByVectors.data()[vectors - usual * kUsual - 1](grid);
   }
 }
 
@@ -118,37 +143,50 @@ void multiply(const Product& product) {
                                          &multiply_rows<4>, &multiply_rows<5>, &multiply_rows<6>};
   if (product.row_count == 0 || product.strips.begin == product.strips.end) return;
   const Affine& affine = *product.affine;
-  // Tiles of nearly equal height: 7 rows are 4 and 3, never 6 and a slow 1.
+  // Tiles of nearly equal height: 7 rows are 4 and 3, never 6 and a slow 1. A small step would feel each division.
   const int64_t tiles = ceil_div(product.row_count, kTileRows);
-  const int64_t short_rows = product.row_count / tiles;
-  const int64_t tall_tiles = product.row_count % tiles;
-  const int64_t strip_bytes = affine.depth * kStripBytes;
-  const int64_t panel_strips = round_up(std::max<int64_t>(kPanelBytes / strip_bytes, 1), tile_strips(short_rows));
-  const int64_t panel_bytes = panel_strips * strip_bytes;
-  const int64_t panels = ceil_div(product.strips.end - product.strips.begin, panel_strips);
-  const int64_t end_vector = std::min(2 * product.strips.end, ceil_div(affine.gates * affine.units, kLanes<float>));
-  const int64_t ahead_step = ceil_div(kCacheLine, tiles);
+  const int64_t short_rows = tiles == 1 ? product.row_count : product.row_count / tiles;
+  const int64_t tall_tiles = product.row_count - short_rows * tiles;
+  const int64_t all_vectors = ceil_div(affine.gates * affine.units, kLanes<float>);
+  const int64_t vectors = std::min(2 * product.strips.end, all_vectors) - 2 * product.strips.begin;
+  const int64_t overlap = 2 * product.strips.end >= all_vectors ? last_overlap(affine, kLanes<float>) : 0;
+  const int64_t vector_bytes = affine.depth * HWY_MAX_BYTES;
+  int64_t panel_vectors = vectors;
+  int64_t panels = 1;
+  if (vectors * vector_bytes > kPanelBytes) {
+    const int64_t usual = usual_vectors(short_rows);
+    panel_vectors = (std::max<int64_t>(kPanelBytes / vector_bytes, 1) + usual - 1) & -usual;
+    panels = ceil_div(std::max<int64_t>(vectors - (most_vectors(short_rows) - usual), 1), panel_vectors);
+  }
+  // A lone tile has no next panel worth keeping in the cache, and looks just ahead of itself.
+  const int64_t lead = tiles == 1 ? 1024 : (product.backwards ? -panel_vectors : panel_vectors) * vector_bytes;
+  const int64_t ahead_step = tiles == 1 ? kCacheLine : ceil_div(kCacheLine, tiles);
 
-  for (int64_t panel = 0; panel < panels; ++panel) {
-    const int64_t skipped = (product.backwards ? panels - 1 - panel : panel) * panel_strips;
-    const int64_t first = product.strips.begin + skipped;
-    const float* weights = affine.weights + first * affine.depth * kStripWidth;
-    auto ahead = reinterpret_cast<std::uintptr_t>(weights) +
-                 static_cast<std::uintptr_t>(product.backwards ? -panel_bytes : panel_bytes);
-    for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
-      const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
-      Cursor at{product.rows + row,
+  for (int64_t step = 0; step < panels; ++step) {
+    const int64_t panel = product.backwards ? panels - 1 - step : step;
+    const bool is_last = panel == panels - 1;
+    const int64_t skipped = panel * panel_vectors * kLanes<float>;
+    const int64_t first = product.strips.begin * kStripWidth + skipped;
+    const float* weights = affine.weights + first * affine.depth;
+    auto ahead = reinterpret_cast<std::uintptr_t>(weights) + static_cast<std::uintptr_t>(lead);
+    const auto multiply_tiles = [&](int64_t row, int64_t height, int64_t count) {
+      Grid grid{product.rows + row,
                 affine.depth,
                 weights,
-                affine.bias + first * kStripWidth,
-                product.out + row * product.out_pitch + skipped * kStripWidth,
+                affine.bias + first,
+                product.out + row * product.out_pitch + skipped,
                 product.out_pitch,
+                count,
+                0,
+                0,
                 ahead,
                 static_cast<std::uintptr_t>(ahead_step)};
-      kByRows[static_cast<size_t>(rows - 1)](at, std::min(2 * panel_strips, end_vector - 2 * first));
-      ahead = at.ahead;
-      row += rows;
-    }
+      kByRows.data()[height - 1](grid, is_last ? vectors - panel * panel_vectors : panel_vectors,
+                                 is_last ? overlap : 0);
+      ahead = grid.ahead;
+    };
+    if (tall_tiles > 0) multiply_tiles(0, short_rows + 1, tall_tiles);
+    multiply_tiles(tall_tiles * (short_rows + 1), short_rows, tiles - tall_tiles);
   }
 }
 

@@ -2,7 +2,7 @@
 //
 // The output columns run through each gate of one vector of units, then of the next; the units left over at the end
 // are not padded. Two vectors of columns make a strip. A strip's weights lie together, depth by depth, so that a kernel
-// reads them as one stream.
+// reads them as one stream. With one gate, the last vector overlaps the one before it, and so ends with the row.
 #pragma once
 
 #include <algorithm>
@@ -25,10 +25,14 @@ struct Product {
   bool backwards = false;  // start from the last strip, which a call just before has left in the cache
 };
 
+constexpr int64_t last_overlap(const Affine& affine, int64_t lanes) {
+  return affine.gates == 1 && affine.units > lanes ? -affine.units & (lanes - 1) : 0;
+}
+
 /// Reading the weights from the outer caches takes about as long as multiplying this many rows by them.
 inline constexpr double kRowsPerRead = 2.5;
 
-inline constexpr int64_t kWidestStrip = 32;
+inline constexpr int64_t kWidestVector = 16;
 
 struct ProductKernel {
   int64_t lanes;
@@ -40,6 +44,14 @@ struct ProductKernel {
   }
   int64_t strips(const Affine& affine) const { return strips_for(affine.gates * affine.units); }
   int64_t columns(const Affine& affine) const { return strips(affine) * strip_width(); }
+
+  /// The pieces that tasks can share, and the strips of some. A last vector goes with the strip that it overlaps.
+  int64_t pieces(const Affine& affine) const {
+    return std::max<int64_t>(strips_for(affine.gates * affine.units - lanes), 1);
+  }
+  Range strips_of(const Affine& affine, Range some) const {
+    return {some.begin, some.begin < some.end && some.end == pieces(affine) ? strips(affine) : some.end};
+  }
 
   /// Roughly, for one row among many: two vectors a cycle at 3 GHz.
   double row_nanoseconds(const Affine& affine) const { return static_cast<double>(strips(affine) * affine.depth) / 3; }

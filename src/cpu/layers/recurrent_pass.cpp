@@ -203,7 +203,8 @@ class Runner {
     const ProductKernel& product = setup_.product;
     const Affine& weights = weights_.projection;
     float* projected = pass_.memory + setup_.projected_offset;
-    in_shares(product.strips(weights), product.nanoseconds(weights, live), [&](int /*task*/, Range strips) {
+    in_shares(product.pieces(weights), product.nanoseconds(weights, live), [&](int /*task*/, Range pieces) {
+      const Range strips = product.strips_of(weights, pieces);
       product.multiply({&weights, strips, hidden_.data(), live, projected + strips.begin * product.strip_width(),
                         setup_.projected_pitch, backwards});
     });

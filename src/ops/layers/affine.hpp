@@ -12,6 +12,7 @@ struct Affine {
   int64_t depth = 0;
   const float* weights = nullptr;
   const float* bias = nullptr;  // zeros if the layer has none
+  int64_t dotted = 0;           // the last units, which the CPU takes as dot products
 };
 
 struct LinearPlan {

@@ -43,7 +43,7 @@ Linear::Linear(const StateDict& weights, std::string_view prefix, Device device)
   if (weight.numel() == 0) fail("Linear", "weight has sizes {}, but needs at least one element", weight.sizes());
   bias_ = parameters.find("bias") != nullptr;
   weights_ = std::make_shared<detail::AffineWeights>(
-      "Linear", weight, bias_ ? parameters.sized("bias", weight.size(0)) : Tensor(), 1, device);
+      "Linear", weight, bias_ ? parameters.sized("bias", weight.size(0)) : Tensor(), 1, device, detail::Layer::kLinear);
 } catch (const std::bad_alloc&) {
   fail_without_heap("Linear");
 }

@@ -70,14 +70,15 @@ const Tensor& Parameters::sized(std::string_view name, const Dims& sizes) const 
 }
 
 detail::AffineWeights::AffineWeights(std::string_view function, const Tensor& weight, const Tensor& bias, int64_t gates,
-                                     Device device) {
+                                     Device device, Layer layer) {
   if (device != kCPU) cuda::check_usable(function, device);
   const Tensor host_weight = on_host(weight);
   const Tensor host_bias = on_host(bias);
-  const Affine row_major{gates, weight.size(0) / gates, weight.size(1),
-                         static_cast<const float*>(host_weight.const_data_ptr()),
-                         static_cast<const float*>(host_bias.const_data_ptr())};
+  Affine row_major{gates, weight.size(0) / gates, weight.size(1),
+                   static_cast<const float*>(host_weight.const_data_ptr()),
+                   static_cast<const float*>(host_bias.const_data_ptr())};
   if (device == kCPU) {
+    if (layer == Layer::kLinear) row_major.dotted = cpu::dotted_units(row_major);
     storage_ = Tensor::empty(cpu::packed_size(row_major));
     affine_ = cpu::pack(row_major, storage_.span<float>().data());
     return;

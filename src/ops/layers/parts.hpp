@@ -26,11 +26,14 @@ struct Parameters {
 
 namespace detail {
 
+enum class Layer { kLinear, kRecurrent };
+
 /// An Affine with its storage.
 class AffineWeights {
  public:
   /// `weight` is (gates * units, depth). `bias` may be undefined.
-  AffineWeights(std::string_view function, const Tensor& weight, const Tensor& bias, int64_t gates, Device device);
+  AffineWeights(std::string_view function, const Tensor& weight, const Tensor& bias, int64_t gates, Device device,
+                Layer layer);
 
   const Affine& affine() const { return affine_; }
   const Tensor& storage() const { return storage_; }

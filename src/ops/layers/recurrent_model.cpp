@@ -92,7 +92,7 @@ RecurrentModel::RecurrentModel(Cell cell, const StateDict& tensors, const RNNOpt
       const Tensor& weight = parameters.sized(fmt::format("weight_{}{}", kind, suffix), {gates * units, depth});
       const Tensor offsets =
           with_bias ? parameters.sized(fmt::format("bias_{}{}", kind, suffix), gates * units) : Tensor();
-      return storage.emplace_back(name(), weight, offsets, gates, device).affine();
+      return storage.emplace_back(name(), weight, offsets, gates, device, Layer::kRecurrent).affine();
     };
     const int64_t input_size = layer == 0 ? shape.input_size : shape.directions * shape.output_size();
     weights.push_back({load("ih", shape.gates(), shape.hidden_size, input_size, bias),

@@ -1,5 +1,7 @@
 #include "tenon/ops/linear.hpp"
 
+#include <cmath>
+
 #include "ops/rnn/layers.hpp"
 #include "support/executors.hpp"
 #include "tenon/core/threads.hpp"
@@ -36,6 +38,34 @@ TEST(Linear, MatchesPlainLoopsForFewOutputsAtEveryDepth) {
   }
 }
 
+TEST(Linear, ARowGivesTheSameBitsAloneAsInABatch) {
+  Random random(5);
+  for (int round = 0; round < 150; ++round) {
+    const int64_t features = draw(random, 1, round % 3 == 0 ? 700 : 40);
+    const int64_t outputs = draw(random, 1, round % 2 == 0 ? 7 : 110);
+    const Tensor weight = random_tensor(random, {outputs, features}, DType::kFloat32, -0.1, 0.1);
+    const Tensor bias = random_tensor(random, outputs);
+    const Linear layer({{"weight", weight}, {"bias", bias}});
+    const Tensor input = random_tensor(random, {draw(random, 1, round % 10 == 0 ? 200 : 30), features});
+    const Tensor out = fenced(Tensor::zeros({input.size(0), outputs}));
+    layer.forward_out(out, fenced(input));
+    ASSERT_TRUE(near(out, reference::linear(input, weight, bias), 1e-5)) << features << " to " << outputs;
+    const int64_t row = draw(random, 0, input.size(0) - 1);
+    ASSERT_TRUE(near(layer.forward(input.select(0, row)), out.select(0, row))) << features << " to " << outputs;
+  }
+}
+
+TEST(Linear, AnInfiniteFeatureStaysInfinite) {
+  for (int64_t features = 1; features <= 40; ++features) {
+    const Linear layer({{"weight", Tensor::of({2.F}).expand({3, features})}});
+    for (int64_t place = 0; place < features; ++place) {
+      const Tensor input = Tensor::zeros(features);
+      input.select(0, place).copy_(Tensor::of({HUGE_VALF}).select(0, 0));
+      ASSERT_THAT(values_of(layer.forward(input)), testing::Each(HUGE_VAL)) << place << " of " << features;
+    }
+  }
+}
+
 TEST(Linear, ALargeBiasSwallowsNoTerms) {
   const Linear layer({{"weight", Tensor::of({0.25F}).expand({1, 400})}, {"bias", Tensor::of({0x1p23F})}});
   EXPECT_EQ(layer.forward(Tensor::of({1.F}).expand(400)).at<float>(0), 0x1p23F + 100);
@@ -61,7 +91,7 @@ TEST(Linear, TakesAnyRankStridesAndOverlap) {
 
 TEST(Linear, GivesTheSameBitsAtAnyThreadCount) {
   Random random(3);
-  for (const Dims& sizes : {Dims(1, 600, 999), Dims(500, 300, 45), Dims(30, 2000, 17)}) {
+  for (const Dims& sizes : {Dims(1, 600, 999), Dims(500, 300, 45), Dims(30, 2000, 17), Dims(2, 4000, 55)}) {
     const Tensor weight = random_tensor(random, {sizes[2], sizes[1]}, DType::kFloat32, -0.02, 0.02);
     const Linear layer({{"weight", weight}});
     const Tensor input = random_tensor(random, {sizes[0], sizes[1]});
