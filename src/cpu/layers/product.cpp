@@ -43,15 +43,15 @@ struct Grid {
   float* out;
   int64_t out_pitch;
   int64_t down;
-  int64_t across;
-  int64_t overlap;  // of a tile's last vector with the one before it
+  int64_t across;   // but the last tile of a row goes alone
+  int64_t overlap;  // of that tile's last vector with the one before it
   // Each tile fetches its share of the next panel, which spreads the wait for memory over all the arithmetic.
   std::uintptr_t ahead;
   std::uintptr_t ahead_step;  // for each unit of depth in each strip
 };
 
 /// Gives how far it has fetched.
-template <int64_t kRows, int64_t kVectors>
+template <int64_t kRows, int64_t kVectors, bool kIsLast>
 HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
   const hn::ScalableTag<float> d;
   using Vector = hn::Vec<decltype(d)>;
@@ -59,18 +59,19 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
   const int64_t strip_pitch = depth * kStripWidth;
   std::uintptr_t ahead = grid.ahead;
   const std::uintptr_t ahead_step = grid.ahead_step;
+  const Stride<float> pitch(grid.out_pitch);
+  const int64_t last = (kVectors - 1) * kLanes<float> - (kIsLast ? grid.overlap : 0);
 
   for (int64_t first_row = 0; first_row < grid.down * kRows; first_row += kRows) {
     const float* rows[kRows];
     TENON_UNROLL
     for (int64_t row = 0; row < kRows; ++row) rows[row] = grid.rows[first_row + row];
     const float* weights = grid.weights;
-    for (int64_t column = 0; column < grid.across * kVectors * kLanes<float>; column += kVectors * kLanes<float>) {
+    const float* biases = grid.bias;
+    float* out = pitch.skip(grid.out, first_row);
+    for (int64_t left = kIsLast ? 1 : grid.across; left > 0; --left) {
       Vector sums[kRows][kVectors];
-      TENON_UNROLL
-      for (int64_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-      int64_t k = 0;
-      do {
+      const auto add = [&](int64_t k, auto is_first) TENON_INLINE_LAMBDA {
         TENON_UNROLL
         for (int64_t line = 0; line < (kRows > 3 ? kVectors / 2 * kStripBytes : 0); line += kCacheLine) {
           __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -86,27 +87,26 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
           const Vector input = hn::Set(d, rows[row][k]);
           if (!kHoldRows || row == 0) weight = hn::Load(d, weights + v / 2 * strip_pitch + v % 2 * kLanes<float>);
           if (kHoldRows && kRows > 1 && row == 0) settle(weight);  // or each row would load it again
-          sums[row][v] = hn::MulAdd(input, weight, sums[row][v]);
+          sums[row][v] = is_first ? hn::Mul(input, weight) : hn::MulAdd(input, weight, sums[row][v]);
         }
         weights += kStripWidth;
-      } while (++k < depth);
+      };
+      add(0, std::true_type());
+      for (int64_t k = 1; k < depth; ++k) add(k, std::false_type());
       weights += (kVectors / 2 - 1) * strip_pitch;
 
-      const float* biases = grid.bias + column;
       TENON_UNROLL
-      for (int64_t v = 0; v < kVectors; ++v) {
-        const Vector bias = hn::Load(d, biases + v * kLanes<float>);
+      for (int64_t v = 0; v < kVectors; ++v, biases += kLanes<float>) {
+        const Vector bias = hn::Load(d, biases);
         TENON_UNROLL
         for (int64_t row = 0; row < kRows; ++row) sums[row][v] = hn::Add(sums[row][v], bias);
       }
-      const Stride<float> pitch(grid.out_pitch);
-      const int64_t last = (kVectors - 1) * kLanes<float> - grid.overlap;
-      float* out = pitch.skip(grid.out + column, first_row);
+      float* to = std::exchange(out, opaque(out + kVectors * kLanes<float>));
       TENON_UNROLL
-      for (int64_t row = 0; row < kRows; ++row, out = pitch.skip(out, 1)) {
+      for (int64_t row = 0; row < kRows; ++row, to = pitch.skip(to, 1)) {
         TENON_UNROLL
         for (int64_t v = 0; v < kVectors; ++v)
-          hn::StoreU(sums[row][v], d, out + (v == kVectors - 1 ? last : v * kLanes<float>));
+          hn::StoreU(sums[row][v], d, to + (v == kVectors - 1 ? last : v * kLanes<float>));
       }
     }
   }
@@ -117,7 +117,7 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
 template <int64_t kRows>
 void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
   static constexpr auto kByVectors = []<int64_t... kLess>(std::integer_sequence<int64_t, kLess...>) {
-    return std::array{&multiply_grid<kRows, kLess + 1>...};
+    return std::array{&multiply_grid<kRows, kLess + 1, true>...};
   }
   (std::make_integer_sequence<int64_t, most_vectors(kRows)>());
   constexpr int64_t kUsual = usual_vectors(kRows);
@@ -126,10 +126,8 @@ void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
       is_even ? vectors / kUsual : ceil_div(std::max<int64_t>(vectors - most_vectors(kRows), 0), kUsual);
   const int64_t columns = usual * kUsual * kLanes<float>;
   grid.across = usual;
-  grid.overlap = 0;
-  if (usual > 0) grid.ahead = multiply_grid<kRows, kUsual>(grid);
+  if (usual > 0) grid.ahead = multiply_grid<kRows, kUsual, false>(grid);
   if (!is_even) {
-    grid.across = 1;
     grid.overlap = overlap;
     grid.weights += columns * grid.depth;
     grid.bias += columns;
