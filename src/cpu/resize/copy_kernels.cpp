@@ -18,21 +18,22 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 struct Shuffle {
-  template <int kRows>
+  template <int kRows, bool kIsWhole>
   static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 RowSet<const std::uint8_t, kRows> from, const RowSet<std::uint8_t, kRows>& to) {
+                                 RowSet<const std::uint8_t, kRows> from, Targets<std::uint8_t> to) {
     const auto* table = filter.table.as<std::uint8_t>() + first * HWY_MAX_BYTES;
-    const std::uint8_t* ahead = to[0] + kWriteAhead;
+    const std::uint8_t* ahead = opaque(to.first) + kWriteAhead;
     // Runs of `copies` rows have one source.
     const auto shuffle_rows = [&](auto copies) TENON_INLINE_LAMBDA {
-      for_each_vector<kRows>(filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
-        const auto shuffle = hn::Load(Bytes(), table);
-        table += HWY_MAX_BYTES;
-        prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * HWY_MAX_BYTES));
-        TENON_UNROLL
-        for (int row = 0; row < kRows; ++row)
-          results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);
-      });
+      for_each_vector<kRows, kIsWhole>(
+          filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+            const auto shuffle = hn::Load(Bytes(), table);
+            table += HWY_MAX_BYTES;
+            prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * HWY_MAX_BYTES));
+            TENON_UNROLL
+            for (int row = 0; row < kRows; ++row)
+              results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);
+          });
     };
     if constexpr (kRows == 4) {
       if (from[0] == from[3]) return shuffle_rows(std::integral_constant<int, 4>());
@@ -46,11 +47,11 @@ struct Shuffle {
 template <class D>
 struct Pixels : RowTypes<std::uint8_t, std::uint8_t> {
   template <int kRows>
-  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, RowSet<To, 1> to) {
+  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, Targets<To> to) {
     constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
     const D d;
     const int64_t pixel = filter.channels;
-    To* target = to[0];
+    To* target = to.first;
     for (const Window& window : filter.taps.windows) {
       const From* source = from[0] + window.first * pixel;
       for (int64_t i = 0; i < pixel - kStep; i += kStep) hn::StoreU(hn::LoadU(d, source + i), d, target + i);
@@ -70,16 +71,16 @@ void copy_pixels(const RowFilter& filter, const RowBatch& batch) {
 
 struct Unchanged : RowTypes<std::byte, std::byte> {
   template <int kRows>
-  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, RowSet<To, 1> to) {
-    std::memcpy(to[0], from[0], static_cast<size_t>(filter.length));
+  static HWY_INLINE void run(const RowFilter& filter, RowSet<const From, 1> from, Targets<To> to) {
+    std::memcpy(to.first, from[0], static_cast<size_t>(filter.length));
   }
 };
 
 }  // namespace
 
-RowFilter::Kernel find_copy_row_kernel(RowMethod method) {
+RowFilter::Kernel find_copy_row_kernel(RowMethod method, const RowFilter& filter) {
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
-  return method == RowMethod::kShuffle ? filter_rows<ShuffledRows<Shuffle>> : copy_pixels<Bytes>;
+  return method == RowMethod::kShuffle ? shuffled_kernel<Shuffle>(filter) : copy_pixels<Bytes>;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
@@ -88,7 +89,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-RowFilter::Kernel copy_row_kernel(RowMethod method) { return TENON_DISPATCH(find_copy_row_kernel)(method); }
+RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter) {
+  return TENON_DISPATCH(find_copy_row_kernel)(method, filter);
+}
 
 }  // namespace tenon::cpu
 #endif

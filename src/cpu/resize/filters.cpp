@@ -6,6 +6,40 @@
 #include "cpu/dispatch.hpp"
 
 namespace tenon::cpu {
+namespace {
+
+template <class T, int kTaps>
+void pad_each(const resize::Taps& taps, Table& table) {
+  auto* padded = table.reset<FewTaps<T, kTaps>>(taps.outputs() + 1);
+  const Window* before = nullptr;
+  for (const Window& window : taps.windows) {
+    FewTaps<T, kTaps>& own = *padded++;
+    own.move = window.count == 0 ? Move::kEmpty : Move::kJump;
+    if (window.count > 0 && before != nullptr && before->count > 0) {
+      if (window.first == before->first && window.count == before->count) own.move = Move::kNone;
+      if (window.first == before->first + before->count - 1 && window.count == 2) own.move = Move::kSlide;
+    }
+    before = &window;
+    const int spare = kTaps - window.count;
+    for (int k = 0; k < kTaps && window.count > 0; ++k) {
+      const int tap = std::max(k - spare, 0);
+      const int halvings = std::clamp(spare + 1 - k, 0, spare);
+      own.inputs.data()[k] = window.first + tap;
+      own.weights.data()[k] = static_cast<T>(taps.weights_of(window).data()[tap]) / static_cast<T>(1 << halvings);
+    }
+  }
+  padded->move = Move::kJump;
+}
+
+}  // namespace
+
+Table pad_taps(const resize::Taps& taps, Arithmetic arithmetic, int count) {
+  Table table;
+  const bool wide = arithmetic == Arithmetic::kFloat64;
+  if (count == 2) (wide ? pad_each<double, 2> : pad_each<float, 2>)(taps, table);
+  if (count == 4) (wide ? pad_each<double, 4> : pad_each<float, 4>)(taps, table);
+  return table;
+}
 
 int64_t vector_bytes() { return target() == Target::kBaseline ? 16 : target() == Target::kAvx2 ? 32 : 64; }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/resize/tables.hpp"
+#include "tenon/core/half.hpp"
 
 namespace tenon::cpu {
 
@@ -64,6 +65,28 @@ struct PackedTaps {
   Table weights;
 };
 
+/// How an output's inputs follow from those of the output before it.
+enum class Move : std::int32_t {
+  kNone,   // they are the same
+  kSlide,  // its first is the other's last, and its last is the next one
+  kJump,
+  kEmpty,  // it has none
+};
+
+/// A window, padded to kTaps by halving its first tap again and again. That changes no sum, not even an infinite one.
+template <class T, int kTaps>
+struct FewTaps {
+  std::array<std::int32_t, kTaps> inputs;
+  std::array<T, kTaps> weights;
+  Move move;
+};
+
+/// How many taps to pad to, given the widest window; 0 if that is too wide.
+constexpr int few_taps(int64_t widest) { return widest <= 2 ? 2 : widest <= 4 ? 4 : 0; }
+
+/// A FewTaps for each output, and a spare one that jumps.
+Table pad_taps(const resize::Taps& taps, Arithmetic arithmetic, int count);
+
 /// The ways to filter a row. A block is 128 bits of a vector.
 enum class RowMethod {
   kUnchanged,  // the width does not change
@@ -74,26 +97,30 @@ enum class RowMethod {
   kLongDots,   // one channel: a whole vector does
 };
 
-/// Row i lies at data + (i & mask) * pitch.
-template <class Byte>
-struct RowsOf {
-  Byte* at(int64_t row) const { return data + (row & mask) * pitch; }
+/// Rows to read, perhaps in a ring.
+struct Rows {
+  const std::byte* at(int64_t row) const { return data + (row & mask) * pitch; }
 
-  Byte* data;
+  const std::byte* data;
   int64_t pitch;
   int64_t mask = -1;
+};
+
+/// Rows to write.
+struct Band {
+  std::byte* at(int64_t row) const { return data + row * pitch; }
+
+  std::byte* data;
+  int64_t pitch;
   bool is_cold = false;  // part of a large result, whose lines a kernel should ask for kWriteAhead bytes early
 };
-using Rows = RowsOf<const std::byte>;
-using Band = RowsOf<std::byte>;
 
-/// Rows `first` to `first + count` of `to` are made from the listed rows of `from`. In fixed point each is made from
+/// `count` rows of `to` are made from the listed rows of `from`, which is no ring. In fixed point each is made from
 /// two, and interleaves their 16-bit results, ready for the column filter's pair products.
 struct RowBatch {
   Rows from;
   const std::int32_t* sources;
   Band to;
-  int64_t first;
   int64_t count;
 };
 
@@ -126,6 +153,7 @@ struct RowFilter {
   // kShuffle and kDots.
   int64_t group_bytes = 0;   // of the results that one block makes
   int64_t safe_vectors = 0;  // those whose stores all end within `writable`
+  int64_t unsafe_bytes = 0;  // of the results after those
   int64_t table_pitch = 0;   // the bytes for each vector
   int64_t steps = 0;         // the products that each lane sums
   int64_t step_bytes = 0;    // from one step's taps to the next one's
@@ -140,27 +168,44 @@ struct ColumnFilter {
   using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& from, const Band& to,
                           int64_t length);
 
+  size_t bytes() const { return taps.bytes() + padded.bytes(); }
+
   Kernel kernel = nullptr;
   PackedTaps taps;
+  Table padded;  // floats with few taps
   Rounding rounding;
 };
 
-RowFilter::Kernel copy_row_kernel(RowMethod method);
+RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter);
 RowFilter::Kernel float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter);
 RowFilter::Kernel fixed_row_kernel(RowMethod method, bool wide, const RowFilter& filter);
 
-/// Both passes at once, with no rows between them: for one or two taps along each axis, and a vector of channels or
-/// more.
-using CornerKernel = void (*)(const PackedTaps& height, const RowFilter& width, int64_t first, int64_t count, Rows from,
-                              Band to);
+/// Both passes at once, with no rows between them, for one or two taps along each axis. `from` is no ring.
+using CornerKernel = void (*)(const ColumnFilter& height, const RowFilter& width, int64_t first, int64_t count,
+                              const Rows& from, const Band& to);
 
-struct FloatColumnKernels {
-  ColumnFilter::Kernel blend;
-  CornerKernel blend_corners;
-};
+/// These read any dtype but f64 into f32 arithmetic, and f64 into f64. `padded_taps` is from few_taps().
+ColumnFilter::Kernel float_column_kernel(DType from, int padded_taps);
+/// For kPixels with a vector of channels or more, and for kShuffle, which reads only f32 and f64.
+CornerKernel corner_kernel(DType from, RowMethod method, const RowFilter& width);
 
-/// f32 arithmetic reads any dtype but f64; f64 arithmetic reads f64.
-FloatColumnKernels float_column_kernels(DType from);
+/// Calls visitor(From(), T()) with the source's type and the arithmetic's.
+template <class Visitor>
+auto visit_blendable(DType from, const Visitor& visitor) {
+  switch (from) {
+    case DType::kFloat64:
+      return visitor(double{}, double{});
+    case DType::kFloat16:
+      return visitor(Float16{}, float{});
+    case DType::kBFloat16:
+      return visitor(BFloat16{}, float{});
+    case DType::kUInt8:
+      return visitor(std::uint8_t{}, float{});
+    default:
+      return visitor(float{}, float{});
+  }
+}
+
 /// Reads pairs of 16-bit rows, and writes uint8.
 ColumnFilter::Kernel fixed_column_kernel(bool wide);
 

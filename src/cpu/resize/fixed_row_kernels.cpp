@@ -46,10 +46,9 @@ template <bool kWide, int kSteps, bool kTwoStepsALoad>
 struct Shuffle {
   using Sum = Accumulator<kWide>;
 
-  template <int kPairs>
+  template <int kPairs, bool kIsWhole>
   static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 const RowSet<const std::uint8_t, 2 * kPairs>& sources,
-                                 const RowSet<std::uint8_t, kPairs>& to) {
+                                 const RowSet<const std::uint8_t, 2 * kPairs>& sources, Targets<std::uint8_t> to) {
     constexpr int kRows = 2 * kPairs;
     const auto from = sources;
     const Words d;
@@ -61,7 +60,7 @@ struct Shuffle {
     const auto next_vector = [&]() TENON_INLINE_LAMBDA {
       return hn::Load(d, std::exchange(table, table + kLanes<std::int16_t>));
     };
-    for_each_vector<kPairs>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+    for_each_vector<kPairs, kIsWhole>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
       hn::Vec<Words> shuffles[2];
       shuffles[0] = next_vector();
       if (kTwoStepsALoad) shuffles[1] = next_vector();
@@ -110,7 +109,7 @@ struct Slide {
       TENON_UNROLL
       for (int block = 0; block < kBlocks; ++block) {
         const int64_t row = std::min(first + block, batch.count - 1);  // spare blocks repeat the last row
-        to[block] = reinterpret_cast<std::uint8_t*>(batch.to.at(batch.first + row));
+        to[block] = reinterpret_cast<std::uint8_t*>(batch.to.at(row));
         TENON_UNROLL
         for (int v = 0; v < kVectors; ++v) {
           from[kVectors * block + v] = reinterpret_cast<const std::uint8_t*>(
@@ -205,7 +204,7 @@ struct Pixels : RowPairs {
   using Sum = Accumulator<kWide>;
 
   template <int kPairs>
-  static void run(const RowFilter& filter, RowSet<const From, 2 * kPairs> from, RowSet<To, kPairs> to) {
+  static void run(const RowFilter& filter, RowSet<const From, 2 * kPairs> from, Targets<To> to) {
     constexpr int kRows = 2 * kPairs;
     PairRounder round(filter.rounding, filter.clamps);
     const int64_t channels = filter.channels;
@@ -223,10 +222,9 @@ struct Pixels : RowPairs {
           for (int row = 0; row < kRows; ++row)
             sums[row].add(load_pair(from[row] + source, from[row] + source + channels), weights);
         }
-        TENON_UNROLL
-        for (int pair = 0; pair < kPairs; ++pair) {
-          hn::StoreU(round(sums[2 * pair].total(), sums[2 * pair + 1].total()), Bytes(), to[pair] + 4 * (at + channel));
-        }
+        to.each<kPairs>(4 * (at + channel), [&](int pair, To* place) TENON_INLINE_LAMBDA {
+          hn::StoreU(round(sums[2 * pair].total(), sums[2 * pair + 1].total()), Bytes(), place);
+        });
       }
       at += channels;
     }
@@ -235,15 +233,16 @@ struct Pixels : RowPairs {
 
 struct Unchanged : RowTypes<std::uint8_t, std::int32_t, 2> {
   template <int kPairs>
-  static void run(const RowFilter& filter, RowSet<const From, 2> from, RowSet<To, 1> to) {
+  static void run(const RowFilter& filter, RowSet<const From, 2> from, Targets<To> to) {
     const int64_t count = filter.length / int64_t{sizeof(To)};
-    for (int64_t i = 0; i < count; ++i) to[0][i] = from[0][i] | from[1][i] << 16U;  // the compiler vectorises this
+    for (int64_t i = 0; i < count; ++i) to.first[i] = from[0][i] | from[1][i] << 16U;  // the compiler vectorises this
   }
 };
 
 template <bool kWide, int kSteps, bool kTwoStepsALoad>
-constexpr RowFilter::Kernel kShuffle =
-    filter_rows<ShuffledRows<Shuffle<kWide, kSteps, kTwoStepsALoad>, 2>, kWide ? 1 : 2>;
+RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
+  return shuffled_kernel < Shuffle<kWide, kSteps, kTwoStepsALoad>, 2, kWide ? 1 : 2 > (filter);
+}
 
 template <bool kWide>
 RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
@@ -251,9 +250,10 @@ RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
   if (method == RowMethod::kPixels) return filter_rows<Pixels<kWide>, kPairs>;
   if (method == RowMethod::kSlide) return filter.steps == 2 ? Slide<2, kWide>::run : Slide<4, kWide>::run;
-  if (filter.spread == 1 && filter.steps == 1) return kShuffle<kWide, 1, false>;
-  if (!filter.two_steps_a_load) return kShuffle<kWide, 0, false>;
-  return filter.spread == 1 && filter.steps == 2 ? kShuffle<kWide, 2, true> : kShuffle<kWide, 0, true>;
+  if (filter.spread == 1 && filter.steps == 1) return shuffle_kernel<kWide, 1, false>(filter);
+  if (!filter.two_steps_a_load) return shuffle_kernel<kWide, 0, false>(filter);
+  return filter.spread == 1 && filter.steps == 2 ? shuffle_kernel<kWide, 2, true>(filter)
+                                                 : shuffle_kernel<kWide, 0, true>(filter);
 }
 
 }  // namespace

@@ -18,10 +18,9 @@ namespace {
 /// kSteps is 0 where the count is known only at run time.
 template <class T, int kSteps, bool kTwoStepsALoad>
 struct Shuffle {
-  template <int kRows>
+  template <int kRows, bool kIsWhole>
   static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 const RowSet<const std::uint8_t, kRows>& sources,
-                                 const RowSet<std::uint8_t, kRows>& to) {
+                                 const RowSet<const std::uint8_t, kRows>& sources, Targets<std::uint8_t> to) {
     const auto from = sources;
     const hn::ScalableTag<T> d;
     const Bytes bytes;
@@ -29,7 +28,7 @@ struct Shuffle {
     const int64_t step_bytes = filter.step_bytes;
     const T* table = filter.table.as<T>() + first * 2 * steps * kLanes<T>;
     const auto next_vector = [&]() TENON_INLINE_LAMBDA { return hn::Load(d, std::exchange(table, table + kLanes<T>)); };
-    for_each_vector<kRows>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+    for_each_vector<kRows, kIsWhole>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
       hn::Vec<decltype(d)> sums[kRows];
       for_each_load<kTwoStepsALoad>(steps, step_bytes, starts, [&](auto served, auto is_first) TENON_INLINE_LAMBDA {
         constexpr int kCount = decltype(served)::value;
@@ -56,15 +55,77 @@ struct Shuffle {
   }
 };
 
-template <class T, int kSteps>
+/// For windows of up to a block. It goes down the rows, with one vector's taps in registers. With kIsPartial a row has
+/// only `count` outputs.
+template <bool kIsPadded, bool kIsPartial, class D, class T>
+HWY_NOINLINE void dot_down(const T* table, const std::int32_t* offsets, const RowBatch& batch, T* to, int64_t count) {
+  constexpr int kSide = kBlockBytes / sizeof(T);
+  const D d;
+  hn::Vec<D> weights[kSide];
+  TENON_UNROLL
+  for (int j = 0; j < kSide; ++j) weights[j] = hn::Load(d, table + j * kLanes<T>);
+  constexpr int kOutputs = hn::MaxLanes(D());
+  int64_t starts[kOutputs];
+  TENON_UNROLL
+  for (int i = 0; i < kOutputs; ++i) starts[i] = offsets[i];
+  const std::int32_t* const end = batch.sources + batch.count;
+  const int64_t pitch = batch.to.pitch;
+  for (const std::int32_t* source = batch.sources; source < end; ++source, to = add_bytes(to, pitch)) {
+    const T* row = opaque(reinterpret_cast<const T*>(batch.from.data + *source * batch.from.pitch));
+    hn::Vec<D> products[kSide];
+    TENON_UNROLL
+    for (int j = 0; j < kSide; ++j) {
+      const auto loaded = load_blocks(d, [&](int block) { return row + starts[block * kSide + j]; });
+      products[j] =
+          hn::Mul(kIsPadded ? hn::IfThenZeroElse(hn::Eq(weights[j], hn::Zero(d)), loaded) : loaded, weights[j]);
+    }
+    const auto totals = block_totals(d, products);
+    if constexpr (!kIsPartial) {
+      hn::StoreU(totals, d, to);
+    } else if constexpr (kOutputs == kSide) {
+      store_first(totals, d, to, count);
+    } else {
+      store_blocks(totals, d, [&](int block) {
+        return to + (block == 0             ? 0
+                     : block + 1 == kBlocks ? count - kSide
+                                            : std::min<int64_t>(block * kSide, count - kSide));
+      });
+    }
+  }
+}
+
+template <class T>
+void short_dots(const RowFilter& filter, const RowBatch& batch) {
+  using D = hn::ScalableTag<T>;
+  constexpr int kSide = kBlockBytes / sizeof(T);
+  const int64_t length = filter.length / int64_t{sizeof(T)};
+  const T* table = filter.table.as<T>();
+  auto* to = reinterpret_cast<T*>(batch.to.data);
+  if (length <= kSide) {
+    return (length < kSide ? dot_down<true, true, hn::Full128<T>, T>
+                           : dot_down<true, false, hn::Full128<T>, T>)(table, filter.offsets.data(), batch, to, length);
+  }
+  if (length < kLanes<T>) return dot_down<true, true, D>(table, filter.offsets.data(), batch, to, length);
+  for (int64_t at = 0; at < length; at += kLanes<T>, table += kSide * kLanes<T>) {
+    auto padding = hn::FirstN(D(), 0);
+    for (int j = 0; j < kSide; ++j)
+      padding = hn::Or(padding, hn::Eq(hn::Load(D(), table + j * kLanes<T>), hn::Zero(D())));
+    (hn::AllFalse(D(), padding) ? dot_down<false, false, D, T>
+                                : dot_down<true, false, D, T>)(table, filter.offsets.data() + at, batch,
+                                                               to + std::min(at, length - kLanes<T>), length);
+  }
+}
+
+template <class T>
 struct Dots : RowTypes<T, T> {
   template <int kRows>
-  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, Targets<T> to) {
     constexpr int kSide = kBlockBytes / sizeof(T);
     const hn::ScalableTag<T> d;
-    const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
+    const int64_t steps = filter.steps;
     const int64_t length = filter.length / int64_t{sizeof(T)};
     const int64_t writable = filter.writable / int64_t{sizeof(T)};
+    const int64_t last = std::max<int64_t>(length - kLanes<T>, 0);
     const std::int32_t* offsets = filter.offsets.data();
     const T* table = filter.table.as<T>();
     for (int64_t at = 0; at < length; at += kLanes<T>) {
@@ -88,7 +149,7 @@ struct Dots : RowTypes<T, T> {
       hn::Vec<decltype(d)> totals[kRows];
       TENON_UNROLL
       for (int row = 0; row < kRows; ++row) totals[row] = block_totals(d, sums[row]);
-      store_rows<kRows>(totals, d, to, at, writable);
+      store_rows<kRows>(totals, d, to, std::min(at, last), writable);
     }
   }
 };
@@ -96,7 +157,7 @@ struct Dots : RowTypes<T, T> {
 template <class T>
 struct LongDots : RowTypes<T, T> {
   template <int kRows>
-  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, Targets<T> to) {
     const hn::ScalableTag<T> d;
     for (int64_t at = 0; const Window& window : filter.taps.windows) {
       const T* weights = filter.taps.weights.as<T>() + window.weights_at;
@@ -114,9 +175,8 @@ struct LongDots : RowTypes<T, T> {
           sums[row] = hn::MulAdd(hn::LoadU(d, from[row] + window.first + k), hn::LoadU(d, weights + k), sums[row]);
         }
       }
-      TENON_UNROLL
-      for (int row = 0; row < kRows; ++row) to[row][at] = hn::GetLane(hn::SumOfLanes(d, sums[row]));
-      ++at;
+      to.template each<kRows>(
+          at++, [&](int row, T* place) TENON_INLINE_LAMBDA { *place = hn::GetLane(hn::SumOfLanes(d, sums[row])); });
     }
   }
 };
@@ -127,7 +187,7 @@ struct Pixels : RowTypes<hn::TFromD<D>, hn::TFromD<D>> {
   using T = hn::TFromD<D>;
 
   template <int kRows>
-  static void run(const RowFilter& filter, RowSet<const T, kRows> from, RowSet<T, kRows> to) {
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, Targets<T> to) {
     constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
     const D d;
     const int64_t channels = filter.channels;
@@ -166,13 +226,15 @@ RowFilter::Kernel pixels_kernel(int64_t channels) {
   return filter_rows<Pixels<D>>;
 }
 
-template <class T, int kSteps, bool kTwoStepsALoad>
-constexpr RowFilter::Kernel kShuffle = filter_rows<ShuffledRows<Shuffle<T, kSteps, kTwoStepsALoad>>>;
-
 template <class T>
 RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
-  if (!filter.two_steps_a_load) return kShuffle<T, 0, false>;
-  return filter.steps == 2 ? kShuffle<T, 2, true> : kShuffle<T, 0, true>;
+  if (!filter.two_steps_a_load) {
+    return filter.steps == 2 ? shuffled_kernel<Shuffle<T, 2, false>>(filter)
+                             : shuffled_kernel<Shuffle<T, 0, false>>(filter);
+  }
+  if (filter.steps == 2) return shuffled_kernel<Shuffle<T, 2, true>>(filter);
+  return filter.steps == 4 ? shuffled_kernel<Shuffle<T, 4, true>>(filter)
+                           : shuffled_kernel<Shuffle<T, 0, true>>(filter);
 }
 
 template <class T>
@@ -181,7 +243,7 @@ RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
     case RowMethod::kShuffle:
       return shuffle_kernel<T>(filter);
     case RowMethod::kDots:
-      return filter.steps == 1 ? filter_rows<Dots<T, 1>, 2> : filter_rows<Dots<T, 0>, 2>;
+      return filter.steps == 1 ? short_dots<T> : filter_rows<Dots<T>, 2>;
     case RowMethod::kLongDots:
       return filter_rows<LongDots<T>>;
     default:

@@ -91,7 +91,7 @@ void ResizePipeline::run(Range pieces, std::byte* scratch) const {
     if (plan_.order == PassOrder::kRowsOnly) {
       run_rows_only(tile, rows);
     } else if (plan_.has_ring()) {
-      run_ring(tile, rows);
+      plan_.order == PassOrder::kBothAtOnce ? run_staged_corners(tile, rows) : run_ring(tile, rows);
     } else {
       blend(tile, rows, {tile.from, from_pitch_});
     }
@@ -144,14 +144,13 @@ void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) 
 }
 
 /// Filters source rows where they lie, unless they need staging or a load would pass the tensor's end.
-void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources, Band to, Range rows) const {
+void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources, Band to, int64_t count) const {
   const RowFilter& filter = tile.strip->filter;
   const int64_t each = plan_.sources_each;
   const auto is_safe = [&](int64_t i) { return filter.reach + sources[i] * from_pitch_ <= from_end_ - tile.from; };
-  const int64_t count = rows.end - rows.begin;
   int64_t done = !plan_.stages_source && is_safe(0) ? count : 0;
   while (done > 0 && !is_safe(done * each - 1)) done = (done - 1) / kRowsTogether * kRowsTogether;
-  if (done > 0) filter.kernel(filter, {{tile.from, from_pitch_}, sources, to, rows.begin, done});
+  if (done > 0) filter.kernel(filter, {{tile.from, from_pitch_}, sources, to, done});
 
   while (done < count) {
     const int64_t batch = std::min(count - done, plan_.batch_rows / each);
@@ -167,7 +166,7 @@ void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources
       stage(tile, wanted[begin], run, {tile.staged + staged * plan_.stage_pitch, plan_.stage_pitch});
       staged += run;
     }
-    filter.kernel(filter, {{tile.staged, plan_.stage_pitch}, slots.data(), to, rows.begin + done, batch});
+    filter.kernel(filter, {{tile.staged, plan_.stage_pitch}, slots.data(), {to.at(done), to.pitch}, batch});
     done += batch;
   }
 }
@@ -175,7 +174,7 @@ void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources
 void ResizePipeline::run_rows_only(const Tile& tile, Range rows) const {
   for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
     const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));
-    filter_source(tile, plan_.source_rows.data() + row, sink_.open(patch, tile.sink), {0, patch.rows});
+    filter_source(tile, plan_.source_rows.data() + row, sink_.open(patch, tile.sink), patch.rows);
     sink_.close(patch, tile.sink);
   }
 }
@@ -199,14 +198,37 @@ void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
   }
 }
 
-void ResizePipeline::fill_ring(const Tile& tile, Range rows) const {
-  const Band ring{tile.ring, plan_.ring_pitch, plan_.ring_rows - 1};
+/// The ring is a plain buffer here, so a row that two batches read is staged twice.
+void ResizePipeline::run_staged_corners(const Tile& tile, Range rows) const {
+  const Window last = plan_.height.taps.windows.data()[rows.end - 1];
+  for (int64_t row = rows.begin, next = 0; row < rows.end; row = next) {
+    const int64_t oldest = plan_.oldest_needed.data()[row];
+    const int64_t end = std::min<int64_t>(oldest + plan_.ring_rows, last.first + last.count);
+    next = std::min<int64_t>(rows.end, plan_.first_unready.data()[end]);
+    stage_listed(tile, {oldest, end}, tile.ring);
+    blend(tile, {row, next}, {tile.ring - oldest * plan_.ring_pitch, plan_.ring_pitch});
+  }
+}
+
+void ResizePipeline::stage_listed(const Tile& tile, Range rows, std::byte* to) const {
   const std::int32_t* sources = plan_.source_rows.data();
-  if (plan_.order == PassOrder::kRowsFirst)
-    return filter_source(tile, sources + rows.begin * plan_.sources_each, ring, rows);
+  for (int64_t row = rows.begin, count = 0; row < rows.end; row += count, to += count * plan_.ring_pitch) {
+    count = adjacent_rows(sources + row, rows.end - row);
+    stage(tile, sources[row], count, {to, plan_.ring_pitch});
+  }
+}
+
+/// In runs that do not wrap around.
+void ResizePipeline::fill_ring(const Tile& tile, Range rows) const {
   for (int64_t row = rows.begin, count = 0; row < rows.end; row += count) {
-    count = adjacent_rows(sources + row, std::min(rows.end - row, plan_.ring_rows - (row & ring.mask)));
-    stage(tile, sources[row], count, {ring.at(row), ring.pitch});
+    const int64_t slot = row & (plan_.ring_rows - 1);
+    count = std::min(rows.end - row, plan_.ring_rows - slot);
+    std::byte* to = tile.ring + slot * plan_.ring_pitch;
+    if (plan_.order == PassOrder::kRowsFirst) {
+      filter_source(tile, plan_.source_rows.data() + row * plan_.sources_each, {to, plan_.ring_pitch}, count);
+    } else {
+      stage_listed(tile, {row, row + count}, to);
+    }
   }
 }
 
@@ -215,13 +237,13 @@ void ResizePipeline::blend(const Tile& tile, Range rows, const Rows& from) const
   for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
     const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));
     const Band band = sink_.open(patch, tile.sink);
-    if (plan_.blend_corners != nullptr) {
-      plan_.blend_corners(height.taps, tile.strip->filter, row, patch.rows, from, band);
+    if (plan_.order == PassOrder::kBothAtOnce) {
+      plan_.blend_corners(height, tile.strip->filter, row, patch.rows, from, band);
     } else if (plan_.filters_blended) {
       height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch},
                     tile.strip->from_count * channels_);
       tile.strip->filter.kernel(tile.strip->filter,
-                                {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, 0, patch.rows});
+                                {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, patch.rows});
     } else {
       height.kernel(height, row, patch.rows, from, band, patch.columns * channels_);
     }

@@ -40,9 +40,11 @@ class ResizePipeline {
   bool are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const;
   void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
   void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
-  void filter_source(const Tile& tile, const std::int32_t* sources, Band to, Range rows) const;
+  void filter_source(const Tile& tile, const std::int32_t* sources, Band to, int64_t count) const;
   void run_rows_only(const Tile& tile, Range rows) const;
   void run_ring(const Tile& tile, Range rows) const;
+  void run_staged_corners(const Tile& tile, Range rows) const;
+  void stage_listed(const Tile& tile, Range rows, std::byte* to) const;
   void fill_ring(const Tile& tile, Range rows) const;
   void blend(const Tile& tile, Range rows, const Rows& from) const;
 

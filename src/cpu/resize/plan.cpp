@@ -16,6 +16,7 @@ using resize::Taps;
 
 constexpr int64_t kBatchBytes = 16 << 10;
 constexpr int64_t kStripBytes = 8 << 10;
+constexpr int64_t kCornerStripBytes = 64 << 10;  // corners buffer nothing
 constexpr int64_t kShortRowBytes = 1 << 10;
 constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
@@ -76,6 +77,7 @@ class Planner {
     plan_height();
     plan_depth();
     plan_strips();
+    size_stage();
     if (uses_ring()) size_ring();
   }
 
@@ -105,10 +107,26 @@ class Planner {
     const bool columns_go_first = plan_.order == PassOrder::kColumnsFirst;
     plan_.filters_blended = columns_go_first && !width_.identity && !fits_corners();
     plan_.stages_source = !blends_in_place || (!columns_go_first && key_.spec.dtype != work_);
+    const bool has_corners =
+        plan_.order == PassOrder::kRowsFirst ? try_shuffled_corners() : columns_go_first && fits_corners();
+    if (has_corners) plan_.order = PassOrder::kBothAtOnce;
     if (key_.dense_rows) plan_.convert_source = row_converter(work_, key_.spec.dtype);
     const int64_t rows = height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
     const double row_cycles = cycles * static_cast<double>(width_.taps.outputs()) + kCyclesToStartARow;
     plan_.slice_nanoseconds = row_cycles * static_cast<double>(rows) / kCyclesPerNanosecond;
+  }
+
+  /// They sum as rows first does, so this choice may depend on the crop. Past four outputs from each row, the passes
+  /// are quicker apart, as they then write in order.
+  bool try_shuffled_corners() {
+    const int64_t columns = width_.taps.outputs();
+    if (fixed_ || !has_two_taps() || row_choice_.method != RowMethod::kShuffle || key_.channels > 1 ||
+        columns * pixel_bytes_ > kCornerStripBytes || height_.step < 0.24)
+      return false;
+    auto [taps, lowest] = strip_taps(0, columns);
+    auto filter = make_corner_filter(RowMethod::kShuffle, taps, tables_.arithmetic, key_.channels);
+    if (filter) plan_.strips.push_back({0, columns, lowest, taps.inputs, std::move(*filter)});
+    return filter.has_value();
   }
 
   void plan_height() {
@@ -117,38 +135,51 @@ class Planner {
       for (const Window& window : height_.taps.windows) plan_.source_rows.push_back(window.first);
     }
     plan_.sources_each = fixed_ ? 2 : 1;
-    const bool wide = fixed_ && has_wide_weights(height_.taps);
-    const FloatColumnKernels floats = float_column_kernels(uses_ring() ? work_ : key_.spec.dtype);
-    if (plan_.order == PassOrder::kColumnsFirst && fits_corners()) plan_.blend_corners = floats.blend_corners;
-    plan_.height = {fixed_ ? fixed_column_kernel(wide) : floats.blend,
-                    PackedTaps(height_.taps, tables_.arithmetic, wide), height_.rounding};
+    if (fixed_) {
+      const bool wide = has_wide_weights(height_.taps);
+      plan_.height = {
+          fixed_column_kernel(wide), PackedTaps(height_.taps, tables_.arithmetic, wide), {}, height_.rounding};
+    } else if (plan_.order != PassOrder::kRowsOnly) {
+      plan_.height = float_column_filter(height_, blended_dtype());
+    }
+  }
+
+  ColumnFilter float_column_filter(const AxisTable& axis, DType from) const {
+    const int padded = few_taps(axis.widest);
+    return {float_column_kernel(from, padded),
+            PackedTaps(axis.taps, tables_.arithmetic, false),
+            pad_taps(axis.taps, tables_.arithmetic, padded),
+            {}};
   }
 
   void plan_depth() {
     for (Window& window : depth_.taps.windows) plan_.first_depths.push_back(std::exchange(window.first, 0));
     if (!plan_.blends_depth) return;
     if (!can_blend_source()) plan_.gathered_depths = depth_.widest;
-    plan_.depth = {float_column_kernels(can_blend_source() ? key_.spec.dtype : work_).blend,
-                   PackedTaps(depth_.taps, tables_.arithmetic, false),
-                   {}};
+    plan_.depth = float_column_filter(depth_, can_blend_source() ? key_.spec.dtype : work_);
   }
 
   void plan_strips() {
     const int64_t columns = width_.taps.outputs();
-    const double buffered_pixels =
-        static_cast<double>(columns) * (plan_.order == PassOrder::kColumnsFirst ? width_.step : 1);
-    const int64_t strip_bytes =
-        plan_.blend_corners != nullptr ? 8 * kStripBytes : kStripBytes;  // corners buffer nothing
-    const int64_t strips =
-        std::max<int64_t>(1, static_cast<int64_t>(buffered_pixels) * ring_pixel_bytes() / strip_bytes);
-    const int64_t whole_lines = 64 / std::min<int64_t>(64, pixel_bytes_ & -pixel_bytes_);
-    plan_.widest_strip = std::min(columns, round_up(ceil_div(columns, strips), whole_lines));
-
-    int64_t reach = 0;
-    for (int64_t begin = 0; begin < columns; begin += plan_.widest_strip) {
-      const Strip& strip = plan_.strips.emplace_back(make_strip(begin, std::min(plan_.widest_strip, columns - begin)));
-      reach = std::max({reach, strip.filter.reach, strip.from_count * pixel_bytes_});
+    const bool has_corners = plan_.order == PassOrder::kBothAtOnce;
+    if (plan_.strips.empty()) {
+      const double buffered_pixels =
+          static_cast<double>(columns) * (plan_.order == PassOrder::kColumnsFirst || has_corners ? width_.step : 1);
+      const int64_t strips = std::max<int64_t>(1, static_cast<int64_t>(buffered_pixels) * ring_pixel_bytes() /
+                                                      (has_corners ? kCornerStripBytes : kStripBytes));
+      const int64_t whole_lines = 64 / std::min<int64_t>(64, pixel_bytes_ & -pixel_bytes_);
+      const int64_t width = round_up(ceil_div(columns, strips), whole_lines);
+      for (int64_t begin = 0; begin < columns; begin += width)
+        plan_.strips.push_back(make_strip(begin, std::min(width, columns - begin)));
     }
+    plan_.widest_strip = plan_.strips[0].to_count;
+    if (has_corners) plan_.blend_corners = corner_kernel(blended_dtype(), row_choice_.method, plan_.strips[0].filter);
+  }
+
+  void size_stage() {
+    int64_t reach = 0;
+    for (const Strip& strip : plan_.strips)
+      reach = std::max({reach, strip.filter.reach, strip.from_count * pixel_bytes_});
     // Short rows are staged end to end, and so in one call.
     const int64_t row_bytes = width_.taps.inputs * pixel_bytes_;
     const bool end_to_end = plan_.stages_source && !plan_.filters_blended && plan_.strips.size() == 1 &&
@@ -160,13 +191,23 @@ class Planner {
     plan_.stage_bytes = round_up((plan_.batch_rows - 1) * plan_.stage_pitch + std::max(reach, plan_.stage_pitch), 64);
   }
 
-  Strip make_strip(int64_t begin, int64_t count) const {
+  /// The taps of these columns, counted from the lowest input that they read; and that input.
+  std::pair<Taps, int64_t> strip_taps(int64_t begin, int64_t count) const {
     Taps taps = resize::cropped(width_.taps, begin, count);
     const std::int32_t lowest = std::ranges::min(taps.windows, {}, &Window::first).first;
     taps.inputs = 1;
     for (Window& window : taps.windows) {
       window.first -= lowest;
       taps.inputs = std::max<int64_t>(taps.inputs, window.first + window.count);
+    }
+    return {std::move(taps), lowest};
+  }
+
+  Strip make_strip(int64_t begin, int64_t count) const {
+    const auto [taps, lowest] = strip_taps(begin, count);
+    if (plan_.order == PassOrder::kBothAtOnce) {
+      return {begin, count, lowest, taps.inputs,
+              make_corner_filter(RowMethod::kPixels, taps, tables_.arithmetic, key_.channels).value()};
     }
     const int64_t padding = plan_.order == PassOrder::kRowsFirst ? kRingPadding : 0;
     return {
@@ -177,6 +218,11 @@ class Planner {
   void size_ring() {
     const int64_t filtered_pitch = odd_pitch(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
+    if (plan_.order == PassOrder::kBothAtOnce) {
+      index_ring(plan_);
+      plan_.ring_rows = std::min(std::max<int64_t>(plan_.batch_rows, 4) + 1, std::ssize(plan_.source_rows));
+      return;
+    }
     plan_.ring_rows_together = rows_together() / plan_.sources_each;
     const int64_t least = std::min(index_ring(plan_) + plan_.ring_rows_together - 1, std::ssize(plan_.source_rows));
     plan_.ring_rows = static_cast<int64_t>(
@@ -186,13 +232,15 @@ class Planner {
   /// Whether a kernel can read the source where it lies; those that blend in f32 convert as they load.
   bool can_blend_source() const { return key_.dense_rows && (work_ == DType::kFloat32 || work_ == key_.spec.dtype); }
 
+  DType blended_dtype() const { return uses_ring() ? work_ : key_.spec.dtype; }
+
+  bool has_two_taps() const { return !key_.spec.backward && std::max(height_.widest, width_.widest) <= 2; }
   bool fits_corners() const {
-    return !key_.spec.backward && row_choice_.method == RowMethod::kPixels &&
-           std::max(height_.widest, width_.widest) <= 2 && pixel_bytes_ >= 2 * vector_bytes();
+    return has_two_taps() && row_choice_.method == RowMethod::kPixels && pixel_bytes_ >= 2 * vector_bytes();
   }
 
   bool uses_ring() const {
-    return plan_.order == PassOrder::kRowsFirst || (plan_.order == PassOrder::kColumnsFirst && plan_.stages_source);
+    return plan_.order == PassOrder::kRowsFirst || (plan_.order != PassOrder::kRowsOnly && plan_.stages_source);
   }
 
   int64_t rows_together() const {
@@ -219,7 +267,7 @@ class Planner {
 ResizePlan::ResizePlan(const ResizeKey& key) { Planner(*this, key).run(); }
 
 size_t ResizePlan::bytes() const {
-  size_t total = sizeof(*this) + height.taps.bytes() + depth.taps.bytes() +
+  size_t total = sizeof(*this) + height.bytes() + depth.bytes() +
                  (source_rows.size() + oldest_needed.size() + first_unready.size()) * sizeof(std::int32_t);
   for (const Strip& strip : strips) total += sizeof(strip) + strip.filter.bytes();
   return total;

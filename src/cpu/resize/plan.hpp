@@ -21,6 +21,7 @@ enum class PassOrder {
   kRowsOnly,      // each output row comes from one source row
   kRowsFirst,     // filtered rows wait in a ring until they are blended
   kColumnsFirst,  // source rows are blended, and the result is filtered
+  kBothAtOnce,    // by a CornerKernel
 };
 
 /// Some adjacent columns, few enough for the rows in flight to stay in the first-level cache. Counts are in pixels.
@@ -47,8 +48,8 @@ struct ResizePlan {
 
   std::vector<Strip> strips;
   ColumnFilter height;
-  CornerKernel blend_corners = nullptr;  // replaces both passes of kColumnsFirst
-  ConvertRow convert_source = nullptr;   // null unless rows are dense
+  CornerKernel blend_corners = nullptr;
+  ConvertRow convert_source = nullptr;  // null unless rows are dense
 
   ColumnFilter depth;  // its windows count from first_depths
   std::vector<std::int32_t> first_depths;

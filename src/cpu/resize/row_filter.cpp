@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -71,7 +72,7 @@ int64_t last_offset(const RowFilter& filter) { return std::ranges::max(filter.of
 /// `fill(block, outputs, lowest)` writes one block's column of those, given the element at which its load starts.
 template <class Fill>
 void lay_out_blocks(RowFilter& filter, std::span<const Output> outputs, int64_t group, int64_t source_size,
-                    int64_t vectors, const Fill& fill) {
+                    int64_t vectors, const Fill& fill, int64_t last_start = std::numeric_limits<std::int32_t>::max()) {
   const int64_t width = vector_bytes();
   const int64_t blocks = width / kBlockBytes;
   const int64_t groups = group_count(outputs, group);
@@ -79,7 +80,7 @@ void lay_out_blocks(RowFilter& filter, std::span<const Output> outputs, int64_t 
   auto* table = filter.table.reset<std::uint8_t>(std::ssize(filter.offsets) * vectors * kBlockBytes);
   for (int64_t i = 0, block = 0; i < groups; ++i) {
     const auto members = group_at(outputs, group, i);
-    const std::int32_t lowest = lowest_source(members);
+    const auto lowest = static_cast<std::int32_t>(std::min<int64_t>(lowest_source(members), last_start));
     filter.offsets[static_cast<size_t>(i)] = static_cast<std::int32_t>(lowest * source_size);
     fill(table + block * kBlockBytes, members, lowest);
     if (++block == blocks) table += std::exchange(block, 0) * kBlockBytes * vectors;
@@ -88,6 +89,7 @@ void lay_out_blocks(RowFilter& filter, std::span<const Output> outputs, int64_t 
   const int64_t overhang = kBlockBytes - filter.group_bytes;
   filter.safe_vectors =
       std::clamp<int64_t>((filter.writable - overhang) / (blocks * filter.group_bytes), 0, ceil_div(groups, blocks));
+  filter.unsafe_bytes = std::max<int64_t>(filter.length - filter.safe_vectors * blocks * filter.group_bytes, 0);
   filter.reach = last_offset(filter) + std::max<int64_t>(filter.steps - 1, 0) * filter.step_bytes + kBlockBytes;
 }
 
@@ -100,38 +102,73 @@ void lay_out_copy(RowFilter& filter, const Taps& taps) {
   });
 }
 
-/// For each vector and step: the shuffle, then the weights.
+/// For each vector and step: the shuffle, then the weights. No load starts after element `last_start`; an output
+/// beyond its reach must have one tap, which the second step then takes.
 template <class T>
-void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
+void lay_out_float_blocks(RowFilter& filter, const Taps& taps, std::span<const Output> outputs, int64_t group,
+                          int64_t last_start = std::numeric_limits<std::int32_t>::max()) {
   constexpr int64_t kSize = sizeof(T);
   using Bits = std::conditional_t<kSize == 4, std::uint32_t, std::uint64_t>;
   constexpr auto kFirstElement = static_cast<Bits>(0x0706050403020100);  // as a byte shuffle
   constexpr auto kEachByte = static_cast<Bits>(0x0101010101010101);
   const int64_t lanes = vector_bytes() / kSize;
-  const std::vector<Output> outputs = outputs_of(taps, filter.channels);
-  const int64_t group = largest_group(outputs, kBlockBytes / kSize);
   filter.group_bytes = group * kSize;
-  filter.steps = std::max<int64_t>(taps.widest(), 1);
   filter.step_bytes = filter.channels * kSize;
-  const int64_t room = kBlockBytes / kSize - filter.channels;
-  filter.two_steps_a_load = filter.steps > 1 && widest_group(outputs, group, room) <= room;
   const auto fill = [&](std::uint8_t* block, std::span<const Output> members, std::int32_t lowest) {
     for (auto* column = reinterpret_cast<Bits*>(block); const Output& output : members) {
       const auto weights = weights_of(taps, output);
+      const int64_t late = output.source - lowest < kBlockBytes / kSize ? 0 : 1;
       Bits* lane = column++;
       for (int64_t step = 0; step < filter.steps; ++step, lane += 2 * lanes) {
-        const T weight = step < std::ssize(weights) ? static_cast<T>(weights.data()[step]) : 0;
-        const int64_t element = output.source - lowest + (filter.two_steps_a_load ? step % 2 * filter.channels : 0);
+        const T weight =
+            step >= late && step - late < std::ssize(weights) ? static_cast<T>(weights.data()[step - late]) : 0;
+        const int64_t element =
+            output.source - lowest + ((filter.two_steps_a_load ? step % 2 : 0) - late) * filter.channels;
         lane[0] = weight == 0 ? ~Bits{0} : kFirstElement + static_cast<Bits>(element * kSize) * kEachByte;
         lane[lanes] = std::bit_cast<Bits>(weight);
       }
     }
   };
-  lay_out_blocks(filter, outputs, group, kSize, 2 * filter.steps, fill);
+  lay_out_blocks(filter, outputs, group, kSize, 2 * filter.steps, fill, last_start);
+}
+
+bool one_load_serves_two_steps(std::span<const Output> outputs, int64_t group, int64_t side, int64_t channels) {
+  return widest_group(outputs, group, side - channels) <= side - channels;
+}
+
+template <class T>
+void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
+  constexpr int64_t kSide = kBlockBytes / sizeof(T);
+  const std::vector<Output> outputs = outputs_of(taps, filter.channels);
+  const int64_t group = largest_group(outputs, kSide);
+  filter.steps = std::max<int64_t>(taps.widest(), 1);
+  filter.two_steps_a_load = filter.steps > 1 && one_load_serves_two_steps(outputs, group, kSide, filter.channels);
+  lay_out_float_blocks<T>(filter, taps, outputs, group);
+}
+
+/// The last vector overlaps the one before it.
+template <class T>
+bool try_lay_out_corners(RowFilter& filter, const Taps& taps) {
+  constexpr int64_t kSide = kBlockBytes / sizeof(T);
+  const int64_t lanes = vector_bytes() / int64_t{sizeof(T)};
+  const int64_t elements = taps.inputs * filter.channels;
+  std::vector<Output> outputs = outputs_of(taps, filter.channels);
+  if (std::ssize(outputs) < lanes || elements < kSide + filter.channels) return false;
+  const std::vector<Output> last(outputs.end() - lanes, outputs.end());
+  outputs.resize(static_cast<size_t>(round_up(std::ssize(outputs), lanes) - lanes));
+  outputs.insert(outputs.end(), last.begin(), last.end());
+  if (widest_group(outputs, kSide, kSide) > kSide) return false;
+  filter.steps = 2;
+  filter.two_steps_a_load = one_load_serves_two_steps(outputs, kSide, kSide, filter.channels);
+  lay_out_float_blocks<T>(filter, taps, outputs, kSide,
+                          elements - kSide - (filter.two_steps_a_load ? 0 : filter.channels));
+  filter.reach = elements * int64_t{sizeof(T)};
+  return true;
 }
 
 /// For each vector of outputs and each step: one vector of weights for each lane of a block. Block b of vector j
-/// belongs to the output in lane j of block b.
+/// belongs to the output in lane j of block b. The last vector overlaps the one before it; in a short row of one step,
+/// the last block does.
 template <class T>
 void lay_out_dots(RowFilter& filter, const Taps& taps) {
   constexpr int64_t kSide = kBlockBytes / sizeof(T);
@@ -139,7 +176,11 @@ void lay_out_dots(RowFilter& filter, const Taps& taps) {
   filter.steps = ceil_div(std::max<int64_t>(taps.widest(), 1), kSide);
   filter.offsets.resize(static_cast<size_t>(round_up(taps.outputs(), lanes)));
   T* table = filter.table.reset<T>(std::ssize(filter.offsets) * filter.steps * kSide);
-  for (int64_t i = 0; const Window& window : taps.windows) {
+  const int64_t outputs = taps.outputs();
+  const int64_t whole = outputs >= lanes ? lanes : filter.steps == 1 && outputs >= kSide ? kSide : 1;
+  for (int64_t i = 0; i < (whole > 1 ? std::ssize(filter.offsets) : outputs); ++i) {
+    const int64_t place = i & (whole - 1);
+    const Window& window = taps.windows.data()[std::min(i - place, outputs - whole) + place];
     filter.offsets[static_cast<size_t>(i)] = window.first;
     const int64_t lane = i % lanes;
     T* block = table + (i - lane) * filter.steps * kSide + lane % kSide * lanes + lane / kSide * kSide;
@@ -147,7 +188,6 @@ void lay_out_dots(RowFilter& filter, const Taps& taps) {
       block[k / kSide * kSide * lanes + k % kSide] = static_cast<T>(weight);
       ++k;
     }
-    ++i;
   }
   filter.reach = last_offset(filter) * int64_t{sizeof(T)} + filter.steps * kBlockBytes;
 }
@@ -281,6 +321,20 @@ bool can_overshoot(const Taps& taps) {
 
 }  // namespace
 
+std::optional<RowFilter> make_corner_filter(RowMethod method, const Taps& taps, Arithmetic arithmetic,
+                                            int64_t channels) {
+  const bool is_wide = arithmetic == Arithmetic::kFloat64;
+  RowFilter filter;
+  filter.channels = channels;
+  filter.length = filter.writable = taps.outputs() * channels * (is_wide ? 8 : 4);
+  if (method == RowMethod::kPixels) {
+    filter.table = pad_taps(taps, arithmetic, 2);
+  } else if (!(is_wide ? try_lay_out_corners<double> : try_lay_out_corners<float>)(filter, taps)) {
+    return std::nullopt;
+  }
+  return filter;
+}
+
 RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding, Arithmetic arithmetic,
                           int64_t channels, DType dtype, int64_t padding) {
   const bool copies = arithmetic == Arithmetic::kCopy;
@@ -294,7 +348,7 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
 
   const bool wide = fixed && has_wide_weights(taps);
   if (method == RowMethod::kUnchanged) {
-    filter.kernel = fixed ? fixed_row_kernel(method, wide, filter) : copy_row_kernel(method);
+    filter.kernel = fixed ? fixed_row_kernel(method, wide, filter) : copy_row_kernel(method, filter);
     return filter;
   }
   filter.clamps = fixed && rounding.lowest == 0 && can_overshoot(taps);
@@ -309,7 +363,7 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
   } else if (method == RowMethod::kShuffle) {
     lay_out_fixed_shuffle(filter, taps, wide);
   }
-  filter.kernel = copies  ? copy_row_kernel(method)
+  filter.kernel = copies  ? copy_row_kernel(method, filter)
                   : fixed ? fixed_row_kernel(method, wide, filter)
                           : float_row_kernel(method, arithmetic, filter);
   return filter;

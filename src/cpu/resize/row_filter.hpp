@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cpu/resize/filters.hpp"
 
 namespace tenon::cpu {
@@ -7,5 +9,10 @@ namespace tenon::cpu {
 /// For rows of `dtype`, with `channels` interleaved, into rows that `padding` spare bytes follow.
 RowFilter make_row_filter(RowMethod method, const resize::Taps& taps, Rounding rounding, Arithmetic arithmetic,
                           int64_t channels, DType dtype, int64_t padding);
+
+/// For a CornerKernel, by kPixels or by kShuffle. The latter needs whole vectors that stay within the row, and gives
+/// nothing where the taps do not allow those.
+std::optional<RowFilter> make_corner_filter(RowMethod method, const resize::Taps& taps, Arithmetic arithmetic,
+                                            int64_t channels);
 
 }  // namespace tenon::cpu

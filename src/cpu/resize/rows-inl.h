@@ -10,6 +10,7 @@
 
 #include "cpu/resize/filters.hpp"
 #include "cpu/simd-inl.h"
+#include "cpu/stride.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -26,28 +27,41 @@ struct Few {
 template <class T, int kRows>
 using RowSet = Few<T*, kRows>;
 
-template <class Method, int kRows>
-HWY_INLINE void filter_some(const RowFilter& filter, const RowBatch& batch, int64_t row) {
-  constexpr int kSources = kRows * Method::kSourcesEach;
-  RowSet<const typename Method::From, kSources> from;
-  RowSet<typename Method::To, kRows> to;
-  TENON_UNROLL
-  for (int i = 0; i < kSources; ++i) {
-    const std::byte* source = batch.from.data + batch.sources[row * Method::kSourcesEach + i] * batch.from.pitch;
-    from[i] = reinterpret_cast<const typename Method::From*>(source);
+/// The rows that a kernel writes at once.
+template <class T>
+struct Targets {
+  /// Calls store(row, address) for element `at` of each.
+  template <int kRows, class Store>
+  HWY_INLINE void each(int64_t at, const Store& store) const {
+    T* cursor = opaque(first + at);
+    TENON_UNROLL
+    for (int row = 0; row < kRows; ++row) store(row, pitch.walk(cursor, row));
   }
-  TENON_UNROLL
-  for (int i = 0; i < kRows; ++i) to[i] = reinterpret_cast<typename Method::To*>(batch.to.at(batch.first + row + i));
-  Method::template run<kRows>(filter, from, to);
-}
+
+  T* first;
+  Stride<std::byte> pitch;
+};
 
 /// A RowFilter::Kernel from a Method with `run<kRows>`. Several rows at once share each load from the tables.
 template <class Method, int kRows = 4>
-void filter_rows(const RowFilter& filter, const RowBatch& given) {
-  const RowBatch batch = given;  // which the compiler then knows that no store changes
-  int64_t row = 0;
-  for (; row + kRows <= batch.count; row += kRows) filter_some<Method, kRows>(filter, batch, row);
-  for (; kRows > 1 && row < batch.count; ++row) filter_some<Method, 1>(filter, batch, row);
+HWY_NOINLINE void filter_rows(const RowFilter& filter, const RowBatch& batch) {
+  constexpr int kSources = kRows * Method::kSourcesEach;
+  Targets<typename Method::To> to{reinterpret_cast<typename Method::To*>(batch.to.data),
+                                  Stride<std::byte>(batch.to.pitch)};
+  const std::int32_t* sources = batch.sources;
+  const std::int32_t* const end = sources + batch.count / kRows * kSources;
+  for (; sources < end; sources += kSources, to.first = to.pitch.skip(to.first, kRows)) {
+    RowSet<const typename Method::From, kSources> from;
+    TENON_UNROLL
+    for (int i = 0; i < kSources; ++i)
+      from[i] = opaque(reinterpret_cast<const typename Method::From*>(batch.from.data + sources[i] * batch.from.pitch));
+    Method::template run<kRows>(filter, from, to);
+  }
+  if constexpr (kRows > 1) {
+    if (batch.count % kRows == 0) return;
+    const Band rest{reinterpret_cast<std::byte*>(to.first), batch.to.pitch};
+    filter_rows<Method, 1>(filter, {batch.from, sources, rest, batch.count % kRows});
+  }
 }
 
 template <class FromType, class ToType, int kSources = 1>
@@ -58,15 +72,13 @@ struct RowTypes {
 };
 
 /// Stores each row's vector at `at`, as far as the row's `length` allows.
-template <int kRows, class D>
-HWY_INLINE void store_rows(const hn::Vec<D> (&v)[kRows], D d, const RowSet<hn::TFromD<D>, kRows>& to, int64_t at,
-                           int64_t length) {
+template <int kRows, class D, class T>
+HWY_INLINE void store_rows(const hn::Vec<D> (&v)[kRows], D d, Targets<T> to, int64_t at, int64_t length) {
   if (HWY_LIKELY(at + static_cast<int64_t>(hn::MaxLanes(D())) <= length)) {
-    TENON_UNROLL
-    for (int row = 0; row < kRows; ++row) hn::StoreU(v[row], d, to[row] + at);
+    to.template each<kRows>(at, [&](int row, T* place) TENON_INLINE_LAMBDA { hn::StoreU(v[row], d, place); });
   } else {
-    TENON_UNROLL
-    for (int row = 0; row < kRows; ++row) store_first(v[row], d, to[row] + at, length - at);
+    to.template each<kRows>(at,
+                            [&](int row, T* place) TENON_INLINE_LAMBDA { store_first(v[row], d, place, length - at); });
   }
 }
 
@@ -77,59 +89,51 @@ HWY_INLINE hn::Vec<Bytes> load_windows(const std::uint8_t* row, const Starts& st
 }
 
 /// The loop of RowMethod::kShuffle, over `count` vectors from vector `first`. `compute(starts, results)` makes one
-/// vector for each row, from loads at `starts`.
-template <int kRows, class Compute>
-HWY_INLINE void for_each_vector(const RowFilter& filter, int64_t first, int64_t count, RowSet<std::uint8_t, kRows> to,
+/// vector for each row, from loads at `starts`. With kIsWhole, each block is full of results.
+template <int kRows, bool kIsWhole, class Compute>
+HWY_INLINE void for_each_vector(const RowFilter& filter, int64_t first, int64_t count, Targets<std::uint8_t> to,
                                 const Compute& compute) {
   const std::int32_t* offsets = filter.offsets.data() + first * kBlocks;
   const std::int32_t* end = offsets + count * kBlocks;
-  const auto loop = [&](auto group_bytes) TENON_INLINE_LAMBDA {
-    for (int64_t at = 0; offsets != end; at += kBlocks * group_bytes, offsets += kBlocks) {
-      Starts starts;
-      TENON_UNROLL
-      for (int block = 0; block < kBlocks; ++block) starts[block] = offsets[block];
-      hn::Vec<Bytes> results[kRows];
-      compute(starts, results);
-      TENON_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        if constexpr (std::is_integral_v<decltype(group_bytes)>) {
-          store_blocks(results[row], Bytes(), [&](int block) { return to[row] + at + block * group_bytes; });
-        } else {
-          hn::StoreU(results[row], Bytes(), to[row] + at);
-        }
-      }
-    }
-  };
-  if (kBlocks > 1 && filter.group_bytes == kBlockBytes) {
-    loop(std::integral_constant<int64_t, kBlockBytes>());
-  } else {
-    loop(filter.group_bytes);
+  const int64_t group_bytes = kIsWhole ? kBlockBytes : filter.group_bytes;
+  for (; offsets != end; to.first += kBlocks * group_bytes, offsets += kBlocks) {
+    Starts starts;
+    TENON_UNROLL
+    for (int block = 0; block < kBlocks; ++block) starts[block] = offsets[block];
+    hn::Vec<Bytes> results[kRows];
+    compute(starts, results);
+    to.each<kRows>(0, [&](int row, std::uint8_t* place) TENON_INLINE_LAMBDA {
+      if (kIsWhole) return hn::StoreU(results[row], Bytes(), place);
+      store_blocks(results[row], Bytes(), [&](int block) { return place + block * group_bytes; });
+    });
   }
 }
 
 /// A Method from Kernel::vectors, which stores whole blocks. Those that would pass the end of a row go to a buffer.
-template <class Kernel, int kSources = 1>
+template <class Kernel, int kSources, bool kIsWhole>
 struct ShuffledRows : RowTypes<std::uint8_t, std::uint8_t, kSources> {
   template <int kRows>
   static HWY_INLINE void run(const RowFilter& filter, const RowSet<const std::uint8_t, kRows * kSources>& from,
-                             const RowSet<std::uint8_t, kRows>& to) {
-    Kernel::template vectors<kRows>(filter, 0, filter.safe_vectors, from, to);
-    if (filter.safe_vectors * kBlocks * filter.group_bytes < filter.length) finish<kRows>(filter, from, to);
-  }
-
-  template <int kRows>
-  static HWY_INLINE void finish(const RowFilter& filter, const RowSet<const std::uint8_t, kRows * kSources>& from,
-                                const RowSet<std::uint8_t, kRows>& to) {
-    const int64_t done = filter.safe_vectors * kBlocks * filter.group_bytes;
+                             Targets<std::uint8_t> to) {
+    Kernel::template vectors<kRows, kIsWhole>(filter, 0, filter.safe_vectors, from, to);
+    if (filter.unsafe_bytes == 0) return;
     HWY_ALIGN std::uint8_t buffer[kRows][2 * HWY_MAX_BYTES];
-    RowSet<std::uint8_t, kRows> buffers;
-    for (int row = 0; row < kRows; ++row) buffers[row] = buffer[row];
-    Kernel::template vectors<kRows>(filter, filter.safe_vectors,
-                                    std::ssize(filter.offsets) / kBlocks - filter.safe_vectors, from, buffers);
-    const auto rest = static_cast<size_t>(filter.length - done);
-    for (int row = 0; row < kRows; ++row) copy_few(to[row] + done, buffer[row], rest);
+    const int64_t count = kIsWhole ? 1 : std::ssize(filter.offsets) / kBlocks - filter.safe_vectors;
+    Kernel::template vectors<kRows, kIsWhole>(filter, filter.safe_vectors, count, from,
+                                              {buffer[0], Stride<std::byte>(sizeof(buffer[0]))});
+    const int64_t rest = filter.unsafe_bytes;
+    to.each<kRows>(filter.length - rest, [&](int row, std::uint8_t* place) TENON_INLINE_LAMBDA {
+      copy_few(place, buffer[row], static_cast<size_t>(rest));
+    });
   }
 };
+
+template <class Kernel, int kSources = 1, int kRows = 4>
+RowFilter::Kernel shuffled_kernel(const RowFilter& filter) {
+  if (kBlocks > 1 && filter.group_bytes == kBlockBytes)
+    return filter_rows<ShuffledRows<Kernel, kSources, (kBlocks > 1)>, kRows>;
+  return filter_rows<ShuffledRows<Kernel, kSources, false>, kRows>;
+}
 
 /// Calls `add(count, first)` for each load, with the number of steps that it serves, and moves `starts` on.
 /// Both arguments are compile-time constants.

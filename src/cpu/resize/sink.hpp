@@ -35,8 +35,7 @@ class RowSink {
 
  private:
   Band destination(const Patch& patch) const {
-    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_, -1,
-            is_cold_};
+    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_, is_cold_};
   }
   void finish(const Patch& patch, std::byte* scratch) const;
   void stream(const Patch& patch, const std::byte* pixels) const;
