@@ -143,7 +143,7 @@ Taps tensorflow(const Spec& spec, const Axis& axis) {
   if (spec.filter == Filter::kArea) return axis.inputs > 1 ? tensorflow_area(axis, step) : nearest_taps(axis, step, 0);
   if (spec.antialias || spec.filter == Filter::kLanczos) {
     const float inverse = 1 / ratio<float>(axis.outputs, axis.inputs);
-    return convolution_taps(axis, spec.filter, inverse, spec.antialias ? std::max(inverse, 1.0F) : 1);
+    return convolution_taps(axis, spec.filter, inverse, spec.antialias ? std::max(inverse, 1.0F) : 1, true);
   }
   return build_taps(axis, [&](Taps& taps, int64_t i) {
     const float x = version_1 ? static_cast<float>(i) * step : (static_cast<float>(i) + 0.5F) * step - 0.5F;

@@ -80,9 +80,10 @@ inline double convolution_kernel(Filter filter, double x) {
   }
 }
 
-/// Pillow's resampling: the kernel, widened by `stretch`, cut at the edges and renormalised.
+/// Pillow's resampling: the kernel, widened by `stretch`, cut at the edges and renormalised. With
+/// `closed`, a window holds an input at its very start too, which rounding can have left a weight.
 template <class T>
-Taps convolution_taps(const Axis& axis, Filter filter, T step, T stretch) {
+Taps convolution_taps(const Axis& axis, Filter filter, T step, T stretch, bool closed = false) {
   const T radius = filter == Filter::kLinear    ? 1
                    : filter == Filter::kCubic   ? 2
                    : filter == Filter::kLanczos ? 3
@@ -92,7 +93,8 @@ Taps convolution_taps(const Axis& axis, Filter filter, T step, T stretch) {
   std::vector<double> weights;
   return build_taps(axis, [&](Taps& taps, int64_t i) {
     const auto center = static_cast<T>(step * (static_cast<double>(i) + 0.5));
-    const int64_t begin = std::max<int64_t>(floor_index(center - support + 0.5), 0);
+    const double start = center - support;
+    const int64_t begin = std::max<int64_t>(closed ? -floor_index(0.5 - start) : floor_index(start + 0.5), 0);
     const int64_t end = std::min(floor_index(center + support + 0.5), axis.inputs);
     weights.resize(static_cast<size_t>(std::max<int64_t>(end - begin, 0)));
     for (int64_t j = begin; double& weight : weights) {

@@ -49,6 +49,14 @@ TEST(Conventions, TensorFlowFiltersToF32) {
   }
 }
 
+TEST(Conventions, TensorFlowReadsTheInputAtAWindowsVeryStart) {
+  const Tensor stripes = Tensor::zeros({1, 1, 1, 40'009});
+  stripes.slice(3, 0, 40'009, 3).copy_(Tensor::of({1.F}));
+  const Tensor result =
+      interpolate(stripes, kBilinear, {.size = {1, 33'013}, .antialias = true, .convention = Convention::kTensorFlow});
+  EXPECT_NEAR(result.at<float>({0, 0, 0, 27'181}), 0.00068716763, 1e-7);  // from TensorFlow 2.22
+}
+
 TEST(Conventions, PillowShrinksAVeryNarrowImagesHeightFirst) {
   Random random(1);
   const Tensor image = random_pixels(random, {1, 3, 401, 4}, DType::kUInt8);
