@@ -12,6 +12,7 @@
 #include "cpu/cache.hpp"
 #include "cpu/copy/copy.hpp"
 #include "cpu/embedding/embedding.hpp"
+#include "cpu/stride.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/embedding/bag_backward.cpp"
@@ -34,7 +35,25 @@ HWY_INLINE void add_scaled(Sum* sums, const T* terms, Sum scale, int64_t width) 
   for (; i < width; ++i) sums[i] += scale * hn::GetLane(load_as(one, terms + i));
 }
 
-/// One task's rows. A 16-bit dtype is summed apart, in f32, in one slot for each row that the indices name.
+template <class D, class T>
+HWY_INLINE void round_row(D d, T* to, const float* sums, int64_t width) {
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kStep > 1) {
+    if (width < kStep) return round_row(hn::CappedTag<float, (kStep > 4 ? 4 : 1)>(), to, sums, width);
+  }
+  cover(width, kStep, [&](int64_t at) TENON_INLINE_LAMBDA { store_as(hn::LoadU(d, sums + at), d, to + at); });
+}
+
+/// The shorter list that names every row with a gradient.
+IndexList naming_list(const EmbeddingBagBackwardPlan& plan) {
+  const bool by_winners = plan.bags.pooling == Pooling::kMax && plan.max_indices.count <= plan.bags.indices.count;
+  return by_winners ? plan.max_indices : plan.bags.indices;
+}
+
+/// Whether so many rows are named that each may as well have a slot.
+bool has_slot_for_each_row(const EmbeddingBagBackwardPlan& plan) { return plan.rows <= naming_list(plan).count; }
+
+/// One task's rows. A 16-bit dtype is summed apart, in f32, in one slot for each row that is named.
 template <class T>
 class Scatter {
  public:
@@ -47,21 +66,30 @@ class Scatter {
   };
 
   Scatter(const EmbeddingBagBackwardPlan& plan, Range rows, Tally* tallies, Sum* slots)
-      : plan_(plan), rows_(rows), tallies_(tallies), slots_(slots) {}
+      : plan_(plan),
+        rows_(rows),
+        tallies_(tallies),
+        slots_(slots),
+        has_sparse_slots_(kIsHalf<T> && !has_slot_for_each_row(plan)) {}
 
   void run() const {
     const int64_t row_count = rows_.end - rows_.begin;
-    std::memset(out_row(rows_.begin), 0, static_cast<size_t>(row_count * plan_.width) * sizeof(T));
+    const bool has_all_slots = kIsHalf<T> && !has_sparse_slots_;
+    has_all_slots ? std::memset(slots_, 0, static_cast<size_t>(row_count * plan_.width) * sizeof(Sum))
+                  : std::memset(out_row(rows_.begin), 0, static_cast<size_t>(row_count * plan_.width) * sizeof(T));
     if (tallies_ != nullptr) tally();
     if (plan_.bags.pooling == Pooling::kMax) {
       add_to_winners();
     } else {
-      for_each_batch([&](const int64_t* positions, int64_t count) HWY_ATTR { add_to_rows(positions, count); });
+      for_each_batch(plan_.bags.indices,
+                     [&](const int64_t* positions, int64_t count) HWY_ATTR { add_to_rows(positions, count); });
     }
     if constexpr (kIsHalf<T>) {
-      const ConvertRow round = row_converter(plan_.dtype, DType::kFloat32);
-      for_each_named_row([&](int64_t row) {
-        if (std::exchange(tally_of(row).count, 0) != 0) round(out_row(row), sums_of(row), plan_.width);
+      if (has_all_slots)
+        return row_converter(plan_.dtype, DType::kFloat32)(out_row(rows_.begin), slots_, row_count * plan_.width);
+      for_each_named_row([&](int64_t row) HWY_ATTR {
+        if (std::exchange(tally_of(row).count, 0) != 0)
+          round_row(hn::ScalableTag<float>(), out_row(row), sums_of(row), plan_.width);
       });
     }
   }
@@ -76,7 +104,7 @@ class Scatter {
 
   Sum* sums_of(int64_t row) const {
     if constexpr (kIsHalf<T>) {
-      return slots_ + tally_of(row).slot * plan_.width;
+      return slots_ + (has_sparse_slots_ ? tally_of(row).slot : row - rows_.begin) * plan_.width;
     } else {
       return out_row(row);
     }
@@ -84,15 +112,20 @@ class Scatter {
 
   /// Hands over the positions of the indices that name this task's rows, picked without an unpredictable branch.
   template <class Visit>
-  void for_each_batch(const Visit& visit) const {
+  void for_each_batch(const IndexList list, const Visit& visit) const {
     constexpr int64_t kBatch = 1024;
-    const Bags bags = plan_.bags;
+    const int64_t padding_row = plan_.bags.padding_row;
+    const Scatter own = *this;  // a copy that no store can alias
     std::array<int64_t, kBatch> positions;
-    for (int64_t i = 0; i < bags.indices.count;) {
+    for (int64_t i = 0; i < list.count;) {
       int64_t count = 0;
-      for (const int64_t end = std::min(bags.indices.count, i + kBatch); i < end; ++i) {
+      const int64_t end = std::min(list.count, i + kBatch);
+      if (own.rows_.end - own.rows_.begin == plan_.rows && padding_row == kNoPadding) {
+        for (; i < end; ++i) positions.data()[count++] = i;
+      }
+      for (; i < end; ++i) {
         positions.data()[count] = i;
-        count += static_cast<int>(owns(bags.indices[i])) & static_cast<int>(bags.indices[i] != bags.padding_row);
+        count += static_cast<int>(own.owns(list[i])) & static_cast<int>(list[i] != padding_row);
       }
       visit(positions.data(), count);
     }
@@ -100,8 +133,9 @@ class Scatter {
 
   template <class Visit>
   void for_each_named_row(const Visit& visit) const {
-    for_each_batch([&](const int64_t* positions, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) visit(plan_.bags.indices[positions[i]]);
+    const IndexList list = naming_list(plan_);
+    for_each_batch(list, [&](const int64_t* positions, int64_t count) HWY_ATTR {
+      for (int64_t i = 0; i < count; ++i) visit(list[positions[i]]);
     });
   }
 
@@ -112,6 +146,7 @@ class Scatter {
       std::fill_n(tallies_, rows_.end - rows_.begin, Tally{});
       return;
     }
+    tally_of(rows_.begin) = {};  // which stands in for other tasks' rows
     for_each_named_row([&](int64_t row) { tally_of(row) = {}; });
     for (int64_t i = 0; i < winners.count; ++i) {
       if (owns(winners[i])) tally_of(winners[i]) = {};
@@ -127,7 +162,7 @@ class Scatter {
       tally.slot += is_new * slots;
       slots += is_new;
     });
-    if constexpr (kIsHalf<T>) std::fill_n(slots_, slots * plan_.width, 0.0F);
+    if (has_sparse_slots_) std::fill_n(slots_, slots * plan_.width, 0.0F);
   }
 
   void add_to_rows(const int64_t* positions, int64_t count) const {
@@ -147,16 +182,32 @@ class Scatter {
     }
   }
 
+  /// A few places are found before any is stored to: see stride.hpp.
   void add_to_winners() const {
+    constexpr int kAtOnce = 4;
     const IndexList winners = plan_.max_indices;
     const int64_t width = plan_.width;
     const hn::CappedTag<Sum, 1> one;
+    Sum spare = 0;  // for other tasks' rows
     for (int64_t bag = 0; bag < plan_.bags.count; ++bag) {
       if (plan_.bag_size[bag] == 0) continue;
-      for (int64_t column = 0; column < width; ++column) {
-        const int64_t row = winners[bag * width + column];
-        if (owns(row)) sums_of(row)[column] += hn::GetLane(load_as(one, gradient_of(bag) + column));
-      }
+      const T* gradient = gradient_of(bag);
+      const auto add = [&](int64_t first, auto count) TENON_INLINE_LAMBDA {
+        constexpr int kCount = decltype(count)::value;
+        Sum* places[kCount];
+        TENON_UNROLL
+        for (int i = 0; i < kCount; ++i) {
+          const int64_t row = winners[bag * width + first + i];
+          const int64_t mask = owns(row) ? -1 : 0;
+          Sum* place = opaque(sums_of(rows_.begin + ((row - rows_.begin) & mask)) + first + i);
+          places[i] = opaque(mask != 0 ? place : &spare);
+        }
+        TENON_UNROLL
+        for (int i = 0; i < kCount; ++i) *places[i] += hn::GetLane(load_as(one, gradient + first + i));
+      };
+      int64_t column = 0;
+      for (; column + kAtOnce <= width; column += kAtOnce) add(column, std::integral_constant<int, kAtOnce>());
+      for (; column < width; ++column) add(column, std::integral_constant<int, 1>());
     }
   }
 
@@ -164,6 +215,7 @@ class Scatter {
   Range rows_;
   Tally* tallies_;
   Sum* slots_;
+  bool has_sparse_slots_;
 };
 
 template <class T>
@@ -173,8 +225,10 @@ void scatter_in_parallel(const EmbeddingBagBackwardPlan& plan) {
   const auto touched = static_cast<double>(plan.rows + 2 * plan.bags.indices.count);
   const Tasks tasks = task_count(plan.rows, touched * row_bytes / 40);
   const int64_t rows = ceil_div(plan.rows, tasks);
-  const Scratch tallies(kIsHalf<T> || plan.scale_by_frequency ? rows * int64_t{sizeof(Tally)} : 0, tasks);
-  const int64_t slot_count = kIsHalf<T> ? 1 + std::min(rows, plan.bags.indices.count) : 0;
+  const Scratch tallies(
+      (kIsHalf<T> && !has_slot_for_each_row(plan)) || plan.scale_by_frequency ? rows * int64_t{sizeof(Tally)} : 0,
+      tasks);
+  const int64_t slot_count = kIsHalf<T> ? 1 + std::min(rows, naming_list(plan).count) : 0;
   const Scratch slots(slot_count * plan.width * int64_t{sizeof(float)}, tasks);
   parallel_for(tasks, [&](int task) {
     Scatter<T>(plan, share(plan.rows, tasks, task), tallies.get<Tally>(task), slots.get<Accumulator<T>>(task)).run();

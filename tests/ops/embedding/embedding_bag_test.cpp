@@ -129,6 +129,16 @@ TEST(EmbeddingBag, MatchesThePlainLoopsWhereFewRowsOfALargeTableAreNamed) {
   }
 }
 
+TEST(EmbeddingBag, MatchesThePlainLoopsWhereWinnersAreFewerThanIndices) {
+  Random random(12);
+  for (size_t trial = 0; trial < 40; ++trial) {
+    const ExecutorGuard guard(trial % 8 < 4 ? 1 : 3, run_backwards);
+    const Dims sizes = {trial % 3 == 0 ? 30 : 12'000, draw(random, 1, 19)};
+    const BagInputs in = draw_bags(random, whole_numbers(random, sizes, kFloats.at(trial % 4)), kMax, 60, 120);
+    expect_like_the_loops(random, in, [](const Tensor& tensor) { return fenced(tensor); });
+  }
+}
+
 TEST(EmbeddingBag, GivesTheSameBitsAtAnyThreadCount) {
   Random random(3);
   for (size_t trial = 0; trial < 12; ++trial) {
