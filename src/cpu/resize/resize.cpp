@@ -9,6 +9,7 @@
 #include "core/scratch.hpp"
 #include "cpu/resize/pipeline.hpp"
 #include "cpu/resize/signal.hpp"
+#include "cpu/resize/volume.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -75,6 +76,7 @@ void resize_stacks(std::string_view function, const Job& job, const ResizeKey& k
 
 void resize(std::string_view function, const Job& given) {
   if (suits_signal_kernel(given)) return resize_signals(given);
+  if (has_small_volumes(given)) return resize_small_volumes(function, given);
   Job job = given;
   const int64_t channels = interleaved_channels(job);
   const bool dense_rows = (channels == 1 || job.from_strides.channel == 1) &&

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/convert.hpp"
 #include "core/parallel.hpp"
 #include "cpu/resize/signal.hpp"
 #include "ops/resize/coordinates.hpp"
@@ -99,6 +100,31 @@ void blend_linear(const Job& job, Range outputs) {
   });
 }
 
+template <class T>
+void average(const Job& job, Range outputs) {
+  const resize::Axis& axis = job.spec.axes[resize::kWidth];
+  const int64_t to_stride = job.to_strides.column;
+  const int64_t from_stride = job.from_strides.column;
+  Range windows[kSegment];
+  const auto locate = [&](int first, int count) {
+    for (int i = 0; i < count; ++i) {
+      const auto [begin, end] = resize::pytorch_area(first + i, axis);
+      windows[i] = {begin, end};
+    }
+  };
+  for_each_segment<T>(job, outputs, locate, [&](T* to, const T* from, int count) TENON_INLINE_LAMBDA {
+    for (int i = 0; i < count; ++i) {
+      const auto [begin, end] = windows[i];
+      const auto sample = [&](int64_t at) { return static_cast<double>(from[at * from_stride]); };
+      double sum = sample(begin);
+      int64_t at = begin + 1;
+      for (; at + 4 <= end; at += 4) sum += (sample(at) + sample(at + 1)) + (sample(at + 2) + sample(at + 3));
+      for (; at < end; ++at) sum += sample(at);
+      to[i * to_stride] = convert<T>(sum / static_cast<double>(end - begin));
+    }
+  });
+}
+
 }  // namespace
 
 using SignalKernel = void (*)(const Job& job, Range outputs);
@@ -106,6 +132,7 @@ using SignalKernel = void (*)(const Job& job, Range outputs);
 SignalKernel find_signal_kernel(const resize::Spec& spec) {
   return visit_dtype(spec.dtype, [&]<class T>(T) -> SignalKernel {
     if constexpr (!std::is_integral_v<T>) {
+      if (spec.filter == resize::Filter::kArea) return average<T>;
       if (!spec.is_nearest()) return blend_linear<T>;
     }
     return pick_nearest<hwy::UnsignedFromSize<sizeof(T)>>;
@@ -124,19 +151,26 @@ bool suits_signal_kernel(const resize::Job& job) {
   constexpr int64_t kLongestTable = 1 << 20;
   const resize::Spec& spec = job.spec;
   const resize::Axis& axis = spec.axes[resize::kWidth];
-  if (axis.outputs < kShortest || (job.batch * job.channels >= kFewestToShareATable && axis.outputs <= kLongestTable))
+  const bool is_area = spec.filter == resize::Filter::kArea;
+  const bool shares_a_table = job.batch * job.channels >= kFewestToShareATable;
+  if (is_area ? std::max(axis.inputs, axis.outputs) <= kLongestTable
+              : axis.outputs < kShortest || (shares_a_table && axis.outputs <= kLongestTable)) {
     return false;
+  }
   const auto is_flat = [](const resize::Axis& other) { return other.inputs == 1 && other.outputs == 1; };
-  const bool is_linear = spec.filter == resize::Filter::kLinear && !spec.antialias && is_floating_point(spec.dtype);
+  const bool blends =
+      (is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype);
   return is_flat(spec.axes[resize::kDepth]) && is_flat(spec.axes[resize::kHeight]) && axis.kept == axis.outputs &&
-         axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || is_linear) &&
+         axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || blends) &&
          !spec.backward && job.normalization == nullptr;
 }
 
 void resize_signals(const resize::Job& job) {
   const auto kernel = TENON_DISPATCH(find_signal_kernel)(job.spec);
   const int64_t outputs = job.spec.axes[resize::kWidth].outputs;
-  const Tasks tasks = task_count(outputs, static_cast<double>(outputs * job.batch * job.channels));
+  const int64_t steps =
+      job.spec.filter == resize::Filter::kArea ? outputs + job.spec.axes[resize::kWidth].inputs / 2 : outputs;
+  const Tasks tasks = task_count(outputs, static_cast<double>(steps * job.batch * job.channels));
   parallel_for(tasks, [&](int task) { kernel(job, share(outputs, tasks, task)); });
 }
 

@@ -26,9 +26,8 @@ Taps pytorch_filtered(const Spec& spec, const Axis& axis) {
 Taps adaptive_mean(const Axis& axis) {
   std::vector<double> weights;
   return build_taps(axis, [&](Taps& taps, int64_t i) {
-    const int64_t begin = i * axis.inputs / axis.outputs;
-    const int64_t count = ceil_div((i + 1) * axis.inputs, axis.outputs) - begin;
-    weights.assign(static_cast<size_t>(count), ratio<double>(1, count));
+    const auto [begin, end] = pytorch_area(i, axis);
+    weights.assign(static_cast<size_t>(end - begin), ratio<double>(1, end - begin));
     taps.add_output(begin, weights);
   });
 }

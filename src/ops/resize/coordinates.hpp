@@ -1,9 +1,10 @@
-// Where PyTorch places an output among the inputs. In 32 bits and free of branches, so that loops over outputs
-// vectorise.
+// Where PyTorch places an output among the inputs. Positions are in 32 bits and free of branches, so that loops over
+// outputs vectorise.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/resize/spec.hpp"
 
@@ -27,6 +28,11 @@ template <class T>
 }
 
 inline double nearest_offset(Filter filter) { return filter == Filter::kNearest ? 0 : 0.5; }
+
+/// The first input that an output of the area mode averages, and the one after its last.
+inline std::pair<int64_t, int64_t> pytorch_area(int64_t output, const Axis& axis) {
+  return {output * axis.inputs / axis.outputs, ceil_div((output + 1) * axis.inputs, axis.outputs)};
+}
 
 /// `fraction` of the way from `input` to the next one.
 template <class T>

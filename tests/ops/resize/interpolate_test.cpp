@@ -96,6 +96,28 @@ TEST_P(InterpolateEachDType, StretchesLongSignals) {
   }
 }
 
+TEST_P(InterpolateEachDType, KeepsManySmallVolumesApart) {
+  Random random(12);
+  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
+           {{3, 29, 4, 5, 3}, kTrilinear, {.size = {7, 9, 8}}},
+           {{5, 2, 9, 8, 7}, kTrilinear, {.size = {4, 3, 5}, .align_corners = true}},
+           {{2, 3, 7, 6, 5}, kArea, {.size = {3, 6, 5}}},
+           {{9, 1, 2, 31, 33}, kTrilinear, {.size = {19, 2, 3}}},  // more than fit between the passes at once
+       }) {
+    for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);
+  }
+}
+
+TEST_P(InterpolateEachDType, StretchesPlanesOfEveryWidthByUpToFive) {
+  Random random(13);
+  for (int64_t width = 2; width <= 45; ++width) {
+    const int64_t height = draw(random, 1, 24);
+    const Dims size = {draw(random, height, 5 * height), draw(random, width, width % 2 == 0 ? 2 * width : 5 * width)};
+    expect_plain_loop(random, {{1, 2, height, width}, kBilinear, {.size = size, .align_corners = width % 3 == 0}},
+                      GetParam(), 0);
+  }
+}
+
 TEST_P(InterpolateEachDType, KeepsManyShortImagesApart) {
   Random random(8);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
@@ -184,6 +206,22 @@ TEST(Interpolate, ALongSignalKeepsNonFiniteValuesToTheOutputsThatReadThem) {
   expected[13] = expected[14] = expected[15] = kNaN;
   expected[8'191] = expected[8'192] = kInfinity;
   EXPECT_TRUE(near(doubled, tensor_of({1, 1, 8'193}, expected)));
+}
+
+TEST(Interpolate, AveragesAVeryLongSignal) {
+  constexpr int64_t kInputs = 1'100'003;
+  const Tensor ramp = Tensor::empty({1, 1, kInputs});
+  std::ranges::generate(ramp.span<float>(), [next = 0.F]() mutable { return next++; });
+  for (const int64_t outputs : {7, 300'001, 1'200'000}) {
+    const Tensor result = interpolate(ramp, kArea, {.size = outputs});
+    int64_t wrong = 0;
+    for (int64_t i = 0; const float mean : result.span<float>()) {
+      const int64_t first = i * kInputs / outputs;
+      const int64_t last = (++i * kInputs - 1) / outputs;
+      wrong += mean != static_cast<float>(first + last) / 2;
+    }
+    EXPECT_EQ(wrong, 0) << outputs;
+  }
 }
 
 TEST(Interpolate, KeepsTheChannelsLast) {
