@@ -225,10 +225,11 @@ HWY_INLINE hn::Vec<D> load_as(D d, const T* from) {
 }
 
 /// The bits of f32 lanes, whose upper halves are the nearest even bf16.
-template <class D>
+template <bool kMayBeNaN = true, class D>
 HWY_INLINE auto round_upper_half(D d, hn::Vec<D> v) {
   const hn::RebindToSigned<D> di;
-  const auto bits = hn::BitCast(di, hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v));
+  if (kMayBeNaN) v = hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v);
+  const auto bits = hn::BitCast(di, v);
   return hn::Add(hn::Add(bits, hn::Set(di, 0x7fff)), hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 1)));
 }
 

@@ -109,8 +109,8 @@ HWY_INLINE void store_widened(V v, To* to) {
   hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, v)), d, to + kLanes<To>);
 }
 
-/// kFitsBFloat16 says that no value needs rounding to that.
-template <bool kFitsBFloat16 = false, class To>
+/// From is the type that the values had, which may spare work in rounding them.
+template <class From, class To>
 HWY_INLINE void store_floats(const hn::Vec<Floats> (&v)[4], To* to) {
   TENON_UNROLL
   for (int i = 0; i < 4; ++i, to += kStep) {
@@ -121,7 +121,8 @@ HWY_INLINE void store_floats(const hn::Vec<Floats> (&v)[4], To* to) {
     } else if (i % 2 == 0) {
       const hn::ScalableTag<std::uint16_t> d;
       const auto rounded = [&](int j) HWY_ATTR {
-        return kFitsBFloat16 ? hn::BitCast(d, v[j]) : hn::BitCast(d, round_upper_half(Floats(), v[j]));
+        return sizeof(From) == 1 ? hn::BitCast(d, v[j])
+                                 : hn::BitCast(d, round_upper_half<!std::is_integral_v<From>>(Floats(), v[j]));
       };
       hn::StoreU(hn::ConcatOdd(d, rounded(i + 1), rounded(i)), d, reinterpret_cast<std::uint16_t*>(to));
     }
@@ -129,7 +130,7 @@ HWY_INLINE void store_floats(const hn::Vec<Floats> (&v)[4], To* to) {
 }
 
 /// Saturates.
-template <bool kFitsBFloat16 = false, class To>
+template <class From, class To>
 HWY_INLINE void store_ints(const hn::Vec<Ints> (&v)[4], To* to) {
   if constexpr (sizeof(To) == 1) {
     hn::StoreU(narrow_to_bytes<To>(v), hn::ScalableTag<To>(), to);
@@ -146,7 +147,7 @@ HWY_INLINE void store_ints(const hn::Vec<Ints> (&v)[4], To* to) {
     hn::Vec<Floats> floats[4];
     TENON_UNROLL
     for (int i = 0; i < 4; ++i) floats[i] = hn::ConvertTo(Floats(), v[i]);
-    store_floats<kFitsBFloat16>(floats, to);
+    store_floats<From>(floats, to);
   }
 }
 
@@ -157,7 +158,7 @@ HWY_INLINE bool try_in_vectors(To* to, const From* from) {
     hn::Vec<Floats> v[4];
     TENON_UNROLL
     for (int i = 0; i < 4; ++i) v[i] = load_floats(from + i * kStep);
-    store_floats(v, to);
+    store_floats<From>(v, to);
   } else if constexpr (std::is_same_v<To, double> && std::is_same_v<From, int64_t>) {
     TENON_UNROLL
     for (int64_t i = 0; i < kAtOnce; i += kLanes<To>)
@@ -166,7 +167,7 @@ HWY_INLINE bool try_in_vectors(To* to, const From* from) {
     hn::Vec<Ints> v[4];
     TENON_UNROLL
     for (int i = 0; i < 4; ++i) v[i] = load_truths(from + i * kStep);
-    store_ints(v, reinterpret_cast<std::uint8_t*>(to));
+    store_ints<From>(v, reinterpret_cast<std::uint8_t*>(to));
   } else {
     constexpr bool kWraps = std::is_integral_v<From> && std::is_integral_v<To> && sizeof(To) < sizeof(From);
     constexpr bool kAlwaysFits = kWraps || (std::is_integral_v<From> && sizeof(From) < 8);
@@ -180,9 +181,9 @@ HWY_INLINE bool try_in_vectors(To* to, const From* from) {
     const auto least = hn::Min(hn::Min(v[0], v[1]), hn::Min(v[2], v[3]));
     if (!kAlwaysFits && !hn::AllFalse(Ints(), hn::Eq(least, hn::Set(Ints(), kUnfit)))) return false;
     if constexpr (kWraps) {
-      store_ints(v, reinterpret_cast<std::make_signed_t<To>*>(to));
+      store_ints<From>(v, reinterpret_cast<std::make_signed_t<To>*>(to));
     } else {
-      store_ints<sizeof(From) == 1>(v, to);
+      store_ints<From>(v, to);
     }
   }
   return true;

@@ -22,7 +22,6 @@ constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kGatheredRows = 64;
 constexpr int64_t kGatheredBytes = 256;
-constexpr int64_t kMemcpyFromBytes = 512;
 constexpr int64_t kColdTransposeBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
@@ -41,7 +40,7 @@ class Copy {
     size_tiles();
     if (transposes_) {
       move_ = transposer(from_size_);
-    } else if (!converts() && (!is_plain() || tile_[0] * to_size_ < kMemcpyFromBytes)) {
+    } else if (!converts() && stream_ == nullptr && !gains_by_memcpy()) {
       move_ = row_mover(to_size_);
     }
     if (converts() || move_ == nullptr) convert_ = row_converter(plan.to_dtype, plan.from_dtype);
@@ -101,6 +100,12 @@ class Copy {
     const int64_t written = elements() * to_size_;
     if (!transposes_) return is_plain() && written >= read && is_worth_streaming(read, written);
     return !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32 && outgrows_the_cache(read, written);
+  }
+
+  /// It is slow to start, but need not read the lines that it overwrites.
+  bool gains_by_memcpy() const {
+    const int64_t row_bytes = tile_[0] * to_size_;
+    return is_plain() && row_bytes >= 512 && (row_bytes >= 16 << 10 || elements() * to_size_ >= kColdFromBytes);
   }
 
   /// Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.

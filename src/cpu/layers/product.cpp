@@ -92,6 +92,7 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
         weights += kStripWidth;
       };
       add(0, std::true_type());
+#pragma GCC unroll 2
       for (int64_t k = 1; k < depth; ++k) add(k, std::false_type());
       weights += (kVectors / 2 - 1) * strip_pitch;
 
