@@ -117,7 +117,7 @@ int64_t to_planes(T* to, int64_t to_pitch, const T* from, int64_t stride, int64_
     kKernels[static_cast<size_t>(stride - 2)](to, to_pitch, from, rows, safe);
     return safe;
   }
-  if constexpr (kSide < T >> 4) {
+  if constexpr (sizeof(T) < 4) {
     const int64_t safe = stride == rows ? columns - (kSide<T> - 1) / rows : 0;
     if (safe < kLanes<T>) return 0;
     (rows <= kSide<T> / 2 ? transpose_few_rows<T, kSide<T> / 2> : transpose_few_rows<T, kSide<T>>)(to, to_pitch, from,
@@ -135,7 +135,7 @@ int64_t to_pixels(T* to, const T* from, int64_t from_pitch, int64_t rows, int64_
     kKernels[static_cast<size_t>(columns - 2)](to, from, from_pitch, rows);
     return rows;
   }
-  if constexpr (kSide < T >> 4) {
+  if constexpr (sizeof(T) < 4) {
     const int64_t safe = rows - (kSide<T> - 1) / columns;
     if (safe < kLanes<T>) return 0;
     auto kernel = transpose_few_columns<T>;

@@ -7,7 +7,7 @@
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
-#include "cpu/copy/copy.hpp"
+#include "cpu/copy/tile.hpp"
 #include "cpu/embedding/embedding.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -5,7 +5,7 @@
 #include <bit>
 #include <utility>
 
-#include "cpu/copy/copy.hpp"
+#include "cpu/copy/tile.hpp"
 #include "cpu/layers/dots.hpp"
 #include "cpu/layers/product.hpp"
 

@@ -20,7 +20,7 @@ struct Product {
   Range strips;
   const float* const* rows;  // each has `depth` floats
   int64_t row_count;
-  float* out;  // whole vectors, from the first of `strips`
+  float* out;  // from the first of `strips`; with room for whole vectors, unless the last one overlaps
   int64_t out_pitch;
   bool backwards = false;  // start from the last strip, which a call just before has left in the cache
 };

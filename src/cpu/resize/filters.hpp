@@ -73,7 +73,8 @@ enum class Move : std::int32_t {
   kEmpty,  // it has none
 };
 
-/// A window, padded to kTaps by halving its first tap again and again. That changes no sum, not even an infinite one.
+/// A window, padded to kTaps by halving its first tap again and again. A weight of 0 would turn infinity into
+/// NaN; this changes no sum but a subnormal's last bits.
 template <class T, int kTaps>
 struct FewTaps {
   std::array<std::int32_t, kTaps> inputs;

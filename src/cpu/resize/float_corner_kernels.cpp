@@ -2,7 +2,7 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <type_traits>
 
 #include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"

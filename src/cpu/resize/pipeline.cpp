@@ -200,11 +200,13 @@ void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
 
 /// The ring is a plain buffer here, so a row that two batches read is staged twice.
 void ResizePipeline::run_staged_corners(const Tile& tile, Range rows) const {
-  const Window last = plan_.height.taps.windows.data()[rows.end - 1];
+  const Window* windows = plan_.height.taps.windows.data();
+  const auto end_of = [&](int64_t row) -> int64_t { return windows[row].first + windows[row].count; };
   for (int64_t row = rows.begin, next = 0; row < rows.end; row = next) {
     const int64_t oldest = plan_.oldest_needed.data()[row];
-    const int64_t end = std::min<int64_t>(oldest + plan_.ring_rows, last.first + last.count);
-    next = std::min<int64_t>(rows.end, plan_.first_unready.data()[end]);
+    // A window that has lost a zero weight can end before an earlier one.
+    const int64_t end = std::max(end_of(row), std::min(oldest + plan_.ring_rows, end_of(rows.end - 1)));
+    next = std::clamp<int64_t>(plan_.first_unready.data()[end], row + 1, rows.end);
     stage_listed(tile, {oldest, end}, tile.ring);
     blend(tile, {row, next}, {tile.ring - oldest * plan_.ring_pitch, plan_.ring_pitch});
   }

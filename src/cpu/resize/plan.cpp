@@ -219,8 +219,7 @@ class Planner {
     const int64_t filtered_pitch = odd_pitch(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
     if (plan_.order == PassOrder::kBothAtOnce) {
-      index_ring(plan_);
-      plan_.ring_rows = std::min(std::max<int64_t>(plan_.batch_rows, 4) + 1, std::ssize(plan_.source_rows));
+      plan_.ring_rows = std::min(std::max(index_ring(plan_), plan_.batch_rows + 1), std::ssize(plan_.source_rows));
       return;
     }
     plan_.ring_rows_together = rows_together() / plan_.sources_each;
@@ -234,7 +233,13 @@ class Planner {
 
   DType blended_dtype() const { return uses_ring() ? work_ : key_.spec.dtype; }
 
-  bool has_two_taps() const { return !key_.spec.backward && std::max(height_.widest, width_.widest) <= 2; }
+  bool has_two_taps() const {
+    const auto none_is_empty = [](const AxisTable& axis) {
+      return std::ranges::count(axis.taps.windows, 0, &Window::count) == 0;
+    };
+    return !key_.spec.backward && std::max(height_.widest, width_.widest) <= 2 && none_is_empty(height_) &&
+           none_is_empty(width_);
+  }
   bool fits_corners() const {
     return has_two_taps() && row_choice_.method == RowMethod::kPixels && pixel_bytes_ >= 2 * vector_bytes();
   }

@@ -162,7 +162,7 @@ bool suits_signal_kernel(const resize::Job& job) {
       (is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype);
   return is_flat(spec.axes[resize::kDepth]) && is_flat(spec.axes[resize::kHeight]) && axis.kept == axis.outputs &&
          axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || blends) &&
-         !spec.backward && job.normalization == nullptr;
+         !spec.backward && job.normalization == nullptr && job.to_dtype == spec.dtype;
 }
 
 void resize_signals(const resize::Job& job) {

@@ -36,9 +36,10 @@ bool has_small_volumes(const Job& job) {
     return false;
   }
   const int64_t slice = spec.source_size(kHeight) * spec.source_size(kWidth) * channels_in_a_volume(job);
-  // Longer windows would be summed in another way, and the result must not depend on its strides.
+  // Longer windows or rows would be summed in another way, and the result must not depend on its strides.
   const int64_t longest = std::max({spec.source_size(kDepth), spec.source_size(kHeight), spec.source_size(kWidth)});
-  return slice <= 1024 && longest <= 64 && slice * spec.result_size(kDepth) <= kBetweenBytes / 8 &&
+  return slice <= 1024 && longest <= 64 && spec.result_size(kWidth) <= 1024 &&
+         slice * spec.result_size(kDepth) <= kBetweenBytes / 8 &&
          are_dense(job, job.from_strides, spec.source_size(kDepth), spec.source_size(kHeight),
                    spec.source_size(kWidth)) &&
          are_dense(job, job.to_strides, spec.result_size(kDepth), spec.result_size(kHeight), spec.result_size(kWidth));

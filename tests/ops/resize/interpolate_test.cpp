@@ -102,6 +102,7 @@ TEST_P(InterpolateEachDType, KeepsManySmallVolumesApart) {
            {{3, 29, 4, 5, 3}, kTrilinear, {.size = {7, 9, 8}}},
            {{5, 2, 9, 8, 7}, kTrilinear, {.size = {4, 3, 5}, .align_corners = true}},
            {{2, 3, 7, 6, 5}, kArea, {.size = {3, 6, 5}}},
+           {{1, 1, 2, 1, 4}, kTrilinear, {.size = {3, 1, 8'192}}},
            {{9, 1, 2, 31, 33}, kTrilinear, {.size = {19, 2, 3}}},  // more than fit between the passes at once
        }) {
     for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);
@@ -221,6 +222,18 @@ TEST(Interpolate, AveragesAVeryLongSignal) {
       wrong += mean != static_cast<float>(first + last) / 2;
     }
     EXPECT_EQ(wrong, 0) << outputs;
+  }
+}
+
+TEST(Interpolate, TasksMayEndAtAWindowThatIsShorterThanAnEarlierOne) {
+  Random random(14);
+  const Tensor stored = random_pixels(random, {1, 2, 6, 8'192}, DType::kFloat64);
+  const Tensor input = stored.slice(3, 0, 8'192, 2).permute({0, 3, 1, 2});
+  const InterpolateOptions options{.size = {6, 2}};
+  const Tensor expected = reference::interpolate(input, kBicubic, options);
+  for (int workers = 1; workers <= 6; ++workers) {
+    const ExecutorGuard guard(workers, run_backwards);
+    EXPECT_TRUE(near(interpolate(input, kBicubic, options), expected, 1e-12)) << workers;
   }
 }
 
