@@ -123,6 +123,7 @@ struct RowBatch {
   const std::int32_t* sources;
   Band to;
   int64_t count;
+  bool is_buffered = false;  // whether `from` has just been written
 };
 
 /// For kSlide: the inputs from the start of one window to the start of the next.

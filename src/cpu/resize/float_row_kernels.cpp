@@ -55,6 +55,45 @@ struct Shuffle {
   }
 };
 
+/// kSteps is 0 where the count is known only at run time.
+template <class T, int kSteps>
+struct Dots : RowTypes<T, T> {
+  template <int kRows>
+  static void run(const RowFilter& filter, RowSet<const T, kRows> from, Targets<T> to) {
+    constexpr int kSide = kBlockBytes / sizeof(T);
+    const hn::ScalableTag<T> d;
+    const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
+    const int64_t length = filter.length / int64_t{sizeof(T)};
+    const int64_t writable = filter.writable / int64_t{sizeof(T)};
+    const int64_t last = std::max<int64_t>(length - kLanes<T>, 0);
+    const std::int32_t* offsets = filter.offsets.data();
+    const T* table = filter.table.as<T>();
+    for (int64_t at = 0; at < length; at += kLanes<T>) {
+      hn::Vec<decltype(d)> sums[kRows][kSide];
+      const auto add_step = [&](int64_t step, auto first) TENON_INLINE_LAMBDA {
+        TENON_UNROLL
+        for (int j = 0; j < kSide; ++j, table += kLanes<T>) {
+          const auto weights = hn::Load(d, table);
+          const auto padding = hn::Eq(weights, hn::Zero(d));
+          TENON_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            const auto loaded =
+                load_blocks(d, [&](int block) { return from[row] + step * kSide + offsets[at + block * kSide + j]; });
+            const auto taps = hn::IfThenZeroElse(padding, loaded);
+            sums[row][j] = first ? hn::Mul(taps, weights) : hn::MulAdd(taps, weights, sums[row][j]);
+          }
+        }
+      };
+      add_step(0, std::true_type());
+      for (int64_t step = 1; step < steps; ++step) add_step(step, std::false_type());
+      hn::Vec<decltype(d)> totals[kRows];
+      TENON_UNROLL
+      for (int row = 0; row < kRows; ++row) totals[row] = block_totals(d, sums[row]);
+      store_rows<kRows>(totals, d, to, std::min(at, last), writable);
+    }
+  }
+};
+
 /// For windows of up to a block. It goes down the rows, with one vector's taps in registers. With kIsPartial a row has
 /// only `count` outputs.
 template <bool kIsPadded, bool kIsPartial, class D, class T>
@@ -99,6 +138,8 @@ void short_dots(const RowFilter& filter, const RowBatch& batch) {
   using D = hn::ScalableTag<T>;
   constexpr int kSide = kBlockBytes / sizeof(T);
   const int64_t length = filter.length / int64_t{sizeof(T)};
+  // Going down rows that are not in the cache would defeat the prefetcher.
+  if (!batch.is_buffered && length > 2 * kLanes<T>) return filter_rows<Dots<T, 1>, 2>(filter, batch);
   const T* table = filter.table.as<T>();
   auto* to = reinterpret_cast<T*>(batch.to.data);
   if (length <= kSide) {
@@ -115,44 +156,6 @@ void short_dots(const RowFilter& filter, const RowBatch& batch) {
                                                                to + std::min(at, length - kLanes<T>), length);
   }
 }
-
-template <class T>
-struct Dots : RowTypes<T, T> {
-  template <int kRows>
-  static void run(const RowFilter& filter, RowSet<const T, kRows> from, Targets<T> to) {
-    constexpr int kSide = kBlockBytes / sizeof(T);
-    const hn::ScalableTag<T> d;
-    const int64_t steps = filter.steps;
-    const int64_t length = filter.length / int64_t{sizeof(T)};
-    const int64_t writable = filter.writable / int64_t{sizeof(T)};
-    const int64_t last = std::max<int64_t>(length - kLanes<T>, 0);
-    const std::int32_t* offsets = filter.offsets.data();
-    const T* table = filter.table.as<T>();
-    for (int64_t at = 0; at < length; at += kLanes<T>) {
-      hn::Vec<decltype(d)> sums[kRows][kSide];
-      const auto add_step = [&](int64_t step, auto first) TENON_INLINE_LAMBDA {
-        TENON_UNROLL
-        for (int j = 0; j < kSide; ++j, table += kLanes<T>) {
-          const auto weights = hn::Load(d, table);
-          const auto padding = hn::Eq(weights, hn::Zero(d));
-          TENON_UNROLL
-          for (int row = 0; row < kRows; ++row) {
-            const auto loaded =
-                load_blocks(d, [&](int block) { return from[row] + step * kSide + offsets[at + block * kSide + j]; });
-            const auto taps = hn::IfThenZeroElse(padding, loaded);
-            sums[row][j] = first ? hn::Mul(taps, weights) : hn::MulAdd(taps, weights, sums[row][j]);
-          }
-        }
-      };
-      add_step(0, std::true_type());
-      for (int64_t step = 1; step < steps; ++step) add_step(step, std::false_type());
-      hn::Vec<decltype(d)> totals[kRows];
-      TENON_UNROLL
-      for (int row = 0; row < kRows; ++row) totals[row] = block_totals(d, sums[row]);
-      store_rows<kRows>(totals, d, to, std::min(at, last), writable);
-    }
-  }
-};
 
 template <class T>
 struct LongDots : RowTypes<T, T> {
@@ -243,7 +246,7 @@ RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
     case RowMethod::kShuffle:
       return shuffle_kernel<T>(filter);
     case RowMethod::kDots:
-      return filter.steps == 1 ? short_dots<T> : filter_rows<Dots<T>, 2>;
+      return filter.steps == 1 ? short_dots<T> : filter_rows<Dots<T, 0>, 2>;
     case RowMethod::kLongDots:
       return filter_rows<LongDots<T>>;
     default:

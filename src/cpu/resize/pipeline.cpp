@@ -166,7 +166,7 @@ void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources
       stage(tile, wanted[begin], run, {tile.staged + staged * plan_.stage_pitch, plan_.stage_pitch});
       staged += run;
     }
-    filter.kernel(filter, {{tile.staged, plan_.stage_pitch}, slots.data(), {to.at(done), to.pitch}, batch});
+    filter.kernel(filter, {{tile.staged, plan_.stage_pitch}, slots.data(), {to.at(done), to.pitch}, batch, true});
     done += batch;
   }
 }
@@ -245,7 +245,7 @@ void ResizePipeline::blend(const Tile& tile, Range rows, const Rows& from) const
       height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch},
                     tile.strip->from_count * channels_);
       tile.strip->filter.kernel(tile.strip->filter,
-                                {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, patch.rows});
+                                {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, patch.rows, true});
     } else {
       height.kernel(height, row, patch.rows, from, band, patch.columns * channels_);
     }

@@ -72,6 +72,7 @@ TEST_P(InterpolateEachDType, HandlesRowsOfSeveralStripsAndLongWindows) {
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
            {{1, 3, 5, 300}, kBicubic, {.size = {7, 1501}}},
            {{1, 3, 9, 2200}, kBilinear, {.size = {2, 301}, .antialias = true}},
+           {{3, 7, 401}, kLinear, {.size = 93}},
            {{1, 2, 2, 300}, kNearest, {.size = {5, 4100}}},
            {{1, 1, 700, 5}, kBilinear, {.size = {2, 3}, .antialias = true}},
            {{1, 2, 3, 1300}, kArea, {.size = {1, 2}}},
