@@ -20,12 +20,13 @@ namespace {
 
 /// What a cold transpose asks for ahead: a run of adjacent bytes, as many as it moves; and later lines of its source
 /// rows, which are too many for the hardware to follow.
-enum class Fetch { kNothing, kRun, kRunAndRows };
+enum class Fetch { kNothing, kRun, kRows, kRunAndRows };
 
 /// Gives the end of the run that it has asked for.
 template <Fetch kFetch, class D, class T>
 HWY_NOINLINE const T* transpose_band(T* to, const T* from, const CopyTile& tile, int64_t columns, const T* run) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  constexpr bool kHasRun = kFetch == Fetch::kRun || kFetch == Fetch::kRunAndRows;
   const D d;
   const Stride<T> to_pitch(tile.outer.to_stride);
   const Stride<T> from_pitch(tile.inner.from_stride);
@@ -35,12 +36,12 @@ HWY_NOINLINE const T* transpose_band(T* to, const T* from, const CopyTile& tile,
     T* target = to;
     const T* source = from;
     const auto step = [&]() TENON_INLINE_LAMBDA {
-      if constexpr (kFetch == Fetch::kRunAndRows) {
+      if constexpr (kFetch == Fetch::kRows || kFetch == Fetch::kRunAndRows) {
         const T* line = add_bytes(source, ahead);
         TENON_UNROLL
         for (int j = 0; j < kWidth; j += 4, line = from_pitch.skip(line, 4)) __builtin_prefetch(line);
       }
-      if (kFetch != Fetch::kNothing) prefetch_lines<kWidth * 16>(std::exchange(run, run + kWidth * kSide<T>));
+      if (kHasRun) prefetch_lines<kWidth * 16>(std::exchange(run, run + kWidth * kSide<T>));
       hn::Vec<D> v[kSide<T>];
       load_squares(d, source, from_pitch, v);
       transpose_blocks(d, v);
@@ -50,7 +51,7 @@ HWY_NOINLINE const T* transpose_band(T* to, const T* from, const CopyTile& tile,
     cover(columns, kWidth, step, [&](int64_t count) TENON_INLINE_LAMBDA {
       target += count;
       source = from_pitch.skip(source, count);
-      if (kFetch != Fetch::kNothing) run += count * kSide<T>;
+      if (kHasRun) run += count * kSide<T>;
     });
   };
   // The last pass overlaps the one before. If it can, it stores only half its rows, which takes half the shuffles.
@@ -129,9 +130,10 @@ void transpose_squares(void* target, const void* source, const CopyTile& tile) {
   const int64_t band = band_columns(tile, sizeof(T));
   const bool fetches_next_band = from_pitch == rows && (band < columns || rows * int64_t{sizeof(T)} < 512);
   const bool fetches = tile.is_cold && std::min(rows, columns) > 16;  // the hardware follows a few rows
-  const auto kernel = !fetches            ? transpose_band<Fetch::kNothing, D, T>
-                      : fetches_next_band ? transpose_band<Fetch::kRun, D, T>
-                                          : transpose_band<Fetch::kRunAndRows, D, T>;
+  const auto kernel = !fetches                          ? transpose_band<Fetch::kNothing, D, T>
+                      : fetches_next_band               ? transpose_band<Fetch::kRun, D, T>
+                      : tile.outer.to_stride == columns ? transpose_band<Fetch::kRunAndRows, D, T>
+                                                        : transpose_band<Fetch::kRows, D, T>;
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
     // A result that is written in bands has no order, so it is the next tile's that comes in.
     const int64_t rows_ahead = band < columns ? rows : kSide<T>;

@@ -17,6 +17,7 @@ using resize::Taps;
 constexpr int64_t kBatchBytes = 16 << 10;
 constexpr int64_t kStripBytes = 8 << 10;
 constexpr int64_t kCornerStripBytes = 64 << 10;  // corners buffer nothing
+constexpr int64_t kLeastCornerRows = 9;          // to stage at once
 constexpr int64_t kShortRowBytes = 1 << 10;
 constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
@@ -219,7 +220,8 @@ class Planner {
     const int64_t filtered_pitch = odd_pitch(plan_.widest_strip * ring_pixel_bytes() + kRingPadding);
     plan_.ring_pitch = plan_.order == PassOrder::kRowsFirst ? filtered_pitch : plan_.stage_pitch;
     if (plan_.order == PassOrder::kBothAtOnce) {
-      plan_.ring_rows = std::min(std::max(index_ring(plan_), plan_.batch_rows + 1), std::ssize(plan_.source_rows));
+      plan_.ring_rows = std::min(std::max({index_ring(plan_), plan_.batch_rows + 1, kLeastCornerRows}),
+                                 std::ssize(plan_.source_rows));
       return;
     }
     plan_.ring_rows_together = rows_together() / plan_.sources_each;
