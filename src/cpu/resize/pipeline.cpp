@@ -106,6 +106,12 @@ Patch ResizePipeline::patch_at(const Tile& tile, int64_t row, int64_t rows) cons
   return {tile.patch.to + row * to_pitch_, tile.patch.channel, rows, tile.patch.columns};
 }
 
+/// The ring row after the last that this output reads.
+int64_t ResizePipeline::end_of(int64_t row) const {
+  const Window& window = plan_.height.taps.windows.data()[row];
+  return window.first + window.count;
+}
+
 /// Whether source rows and their staged copies can each be taken as one long row.
 bool ResizePipeline::are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const {
   return from_pitch == length * from_size_ && to_pitch == length * element_size(plan_.work_dtype);
@@ -181,8 +187,6 @@ void ResizePipeline::run_rows_only(const Tile& tile, Range rows) const {
 
 /// In turn, fills the ring as far as it can without losing a row still needed, and blends every row that it then can.
 void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
-  const Window* windows = plan_.height.taps.windows.data();
-  const auto end_of = [&](int64_t row) -> int64_t { return windows[row].first + windows[row].count; };
   const int64_t wanted = end_of(rows.end - 1);
   int64_t filled = 0;
   for (int64_t row = rows.begin; row < rows.end;) {
@@ -200,8 +204,6 @@ void ResizePipeline::run_ring(const Tile& tile, Range rows) const {
 
 /// The ring is a plain buffer here, so a row that two batches read is staged twice.
 void ResizePipeline::run_staged_corners(const Tile& tile, Range rows) const {
-  const Window* windows = plan_.height.taps.windows.data();
-  const auto end_of = [&](int64_t row) -> int64_t { return windows[row].first + windows[row].count; };
   for (int64_t row = rows.begin, next = 0; row < rows.end; row = next) {
     const int64_t oldest = plan_.oldest_needed.data()[row];
     // A window that has lost a zero weight can end before an earlier one.

@@ -37,6 +37,7 @@ class ResizePipeline {
   };
 
   Patch patch_at(const Tile& tile, int64_t row, int64_t rows) const;
+  int64_t end_of(int64_t row) const;
   bool are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const;
   void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
   void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
