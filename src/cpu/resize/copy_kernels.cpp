@@ -18,22 +18,21 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 struct Shuffle {
-  template <int kRows, bool kIsWhole>
-  static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 RowSet<const std::uint8_t, kRows> from, Targets<std::uint8_t> to) {
-    const auto* table = filter.table.as<std::uint8_t>() + first * HWY_MAX_BYTES;
-    const std::uint8_t* ahead = opaque(to.first) + kWriteAhead;
+  static constexpr int kTableVectors = 1;
+
+  template <int kRows, class Use>
+  static HWY_INLINE void with(const RowFilter& /*filter*/, RowSet<const std::uint8_t, kRows> from,
+                              const std::uint8_t* to, const Use& use) {
+    const std::uint8_t* ahead = opaque(to) + kWriteAhead;
     // Runs of `copies` rows have one source.
     const auto shuffle_rows = [&](auto copies) TENON_INLINE_LAMBDA {
-      for_each_vector<kRows, kIsWhole>(
-          filter, first, count, to, [&](const Starts& starts, auto& results) TENON_INLINE_LAMBDA {
-            const auto shuffle = hn::Load(Bytes(), table);
-            table += HWY_MAX_BYTES;
-            prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * HWY_MAX_BYTES));
-            TENON_UNROLL
-            for (int row = 0; row < kRows; ++row)
-              results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);
-          });
+      use([&](auto& table, auto starts, auto& results) TENON_INLINE_LAMBDA {
+        const auto shuffle = take(Bytes(), table);
+        prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * HWY_MAX_BYTES));
+        TENON_UNROLL
+        for (int row = 0; row < kRows; ++row)
+          results[row] = hn::TableLookupBytes(load_windows(from[row / copies * copies], starts), shuffle);
+      });
     };
     if constexpr (kRows == 4) {
       if (from[0] == from[3]) return shuffle_rows(std::integral_constant<int, 4>());
@@ -80,7 +79,7 @@ struct Unchanged : RowTypes<std::byte, std::byte> {
 
 RowFilter::Kernel find_copy_row_kernel(RowMethod method, const RowFilter& filter) {
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
-  return method == RowMethod::kShuffle ? shuffled_kernel<Shuffle>(filter) : copy_pixels<Bytes>;
+  return method == RowMethod::kShuffle ? repeating_kernel<Shuffle>(filter) : copy_pixels<Bytes>;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

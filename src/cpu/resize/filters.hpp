@@ -20,6 +20,7 @@ inline constexpr int64_t kSumsInABlock = 4;  // in fixed point
 inline constexpr int64_t kRingPadding = 256;
 
 inline constexpr int64_t kWriteAhead = 4096;
+inline constexpr int64_t kReadAhead = 2048;
 
 int64_t vector_bytes();
 
@@ -107,13 +108,20 @@ struct Rows {
   int64_t mask = -1;
 };
 
+/// How a kernel should write its rows, if it can.
+enum class Writing {
+  kPlain,
+  kFetching,   // the result is large, so it asks for their lines kWriteAhead bytes early
+  kStreaming,  // past the caches; the rows are whole lines
+};
+
 /// Rows to write.
 struct Band {
   std::byte* at(int64_t row) const { return data + row * pitch; }
 
   std::byte* data;
   int64_t pitch;
-  bool is_cold = false;  // part of a large result, whose lines a kernel should ask for kWriteAhead bytes early
+  Writing writing = Writing::kPlain;
 };
 
 /// `count` rows of `to` are made from the listed rows of `from`, which is no ring. In fixed point each is made from
@@ -128,11 +136,21 @@ struct RowBatch {
 
 /// For kSlide: the inputs from the start of one window to the start of the next.
 struct Span {
+  /// In place of three pairs, where one load holds them all.
+  static constexpr std::int32_t kFivePixels = 0;
+
   std::int32_t offset;  // in bytes
-  std::int32_t pairs;   // at least 1
+  std::int32_t pairs;   // at least 1, or kFivePixels
 };
 /// kSlide takes a wide weight as high * 128 + low, and shifts the pixel instead of the sum.
 inline constexpr int kSlidingLowBits = 7;
+
+/// For kShuffle: adjacent vectors with equal parts of the table, as when a row grows by a power of two.
+struct Repeat {
+  int64_t first = 0;
+  int64_t count = 0;
+  int64_t step_bytes = 0;  // from one vector's loads to the next one's
+};
 
 struct RowFilter {
   using Kernel = void (*)(const RowFilter& filter, const RowBatch& batch);
@@ -160,6 +178,8 @@ struct RowFilter {
   int64_t steps = 0;         // the products that each lane sums
   int64_t step_bytes = 0;    // from one step's taps to the next one's
   bool two_steps_a_load = false;
+  bool blocks_share_a_load = false;
+  Repeat repeat;
   int64_t spread = 1;                 // fixed point: the lanes that share one output's taps
   std::vector<std::int32_t> offsets;  // where each block's load starts: a byte, or for kDots an element
   Table table;                        // the shuffles and weights, in the order of use
@@ -176,6 +196,7 @@ struct ColumnFilter {
   PackedTaps taps;
   Table padded;  // floats with few taps
   Rounding rounding;
+  int64_t image_rows = 0;  // of the result, for each image of a stack
 };
 
 RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter);
@@ -190,6 +211,8 @@ using CornerKernel = void (*)(const ColumnFilter& height, const RowFilter& width
 ColumnFilter::Kernel float_column_kernel(DType from, int padded_taps);
 /// For kPixels with a vector of channels or more, and for kShuffle, which reads only f32 and f64.
 CornerKernel corner_kernel(DType from, RowMethod method, const RowFilter& width);
+/// For planes of f32 or f64 whose narrower side has rows of a vector or more.
+CornerKernel doubling_kernel(DType dtype, bool backward);
 
 /// Calls visitor(From(), T()) with the source's type and the arithmetic's.
 template <class Visitor>

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,6 +19,8 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Ends the first pass: two rows' sums become one row of 16-bit pairs.
+/// With kHighHalves the shift is known to be above 16.
+template <bool kHighHalves = false>
 class PairRounder {
  public:
   HWY_INLINE PairRounder(Rounding rounding, bool clamps)
@@ -25,8 +28,8 @@ class PairRounder {
 
   HWY_INLINE hn::Vec<Bytes> operator()(hn::Vec<Sums> upper_row, hn::Vec<Sums> lower_row) const {
     const Words d;
-    const auto even = hn::BitCast(d, hn::ShiftRightSame(upper_row, shift_));
-    const auto odd = hn::BitCast(d, hn::ShiftLeftSame(lower_row, 16 - shift_));
+    const auto even = hn::BitCast(d, hn::ShiftRightSame(upper_row, kHighHalves ? 16 : shift_));
+    const auto odd = hn::BitCast(d, kHighHalves ? lower_row : hn::ShiftLeftSame(lower_row, 16 - shift_));
     const auto pairs = round_(hn::OddEven(odd, even));
     return hn::BitCast(Bytes(), clamps_ ? hn::Min(hn::Max(pairs, hn::Zero(d)), hn::Set(d, 255)) : pairs);
   }
@@ -46,9 +49,9 @@ template <bool kWide, int kSteps, bool kTwoStepsALoad>
 struct Shuffle {
   using Sum = Accumulator<kWide>;
 
-  template <int kPairs, bool kIsWhole>
-  static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 const RowSet<const std::uint8_t, 2 * kPairs>& sources, Targets<std::uint8_t> to) {
+  template <int kPairs, class Use>
+  static HWY_INLINE void with(const RowFilter& filter, const RowSet<const std::uint8_t, 2 * kPairs>& sources,
+                              const std::uint8_t* /*to*/, const Use& use) {
     constexpr int kRows = 2 * kPairs;
     const auto from = sources;
     const Words d;
@@ -56,20 +59,16 @@ struct Shuffle {
     const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
     const int64_t step_bytes = filter.step_bytes;
     const int64_t spread = kSteps > 0 ? 1 : filter.spread;
-    const auto* table = filter.table.as<std::int16_t>() + first * filter.table_pitch / 2;
-    const auto next_vector = [&]() TENON_INLINE_LAMBDA {
-      return hn::Load(d, std::exchange(table, table + kLanes<std::int16_t>));
-    };
-    for_each_vector<kPairs, kIsWhole>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+    use([&](auto& table, auto starts, auto& results) TENON_INLINE_LAMBDA {
       hn::Vec<Words> shuffles[2];
-      shuffles[0] = next_vector();
-      if (kTwoStepsALoad) shuffles[1] = next_vector();
+      shuffles[0] = take(d, table);
+      if (kTwoStepsALoad) shuffles[1] = take(d, table);
       Sum sums[kRows];
       for_each_load<kTwoStepsALoad>(steps, step_bytes, starts, [&](auto served, auto is_first) TENON_INLINE_LAMBDA {
         constexpr int kCount = decltype(served)::value;
         typename Sum::Weights weights[kCount];
         TENON_UNROLL
-        for (int i = 0; i < kCount * Sum::kParts; ++i) weights[i / Sum::kParts][i % Sum::kParts] = next_vector();
+        for (int i = 0; i < kCount * Sum::kParts; ++i) weights[i / Sum::kParts][i % Sum::kParts] = take(d, table);
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row) {
           if (is_first) sums[row].clear();
@@ -96,7 +95,7 @@ struct Shuffle {
 
 /// Each block holds one pixel of its own row. A span of inputs is widened once, and added to the kOpen outputs whose
 /// windows hold it; that completes the oldest of them. Two open outputs must need no clamp.
-template <int kOpen, bool kWide>
+template <int kOpen, bool kWide, bool kHighHalves>
 struct Slide {
   using Sum = Accumulator<false>;
   static constexpr int kVectors = 2;  // of upper rows and of lower ones
@@ -116,6 +115,8 @@ struct Slide {
               batch.from.data + batch.sources[kVectors * row + v] * batch.from.pitch);
         }
       }
+      // The hardware is slow to find the start of a cropped row.
+      for (const std::uint8_t* row : from.items) prefetch_lines<256>(row + kVectors * kBlocks * batch.from.pitch);
       slide(filter, from, to);
     }
   }
@@ -125,11 +126,12 @@ struct Slide {
     auto from = sources;
     auto to = targets;
     const Words d;
-    PairRounder round(filter.rounding, kOpen > 2);
+    PairRounder<kHighHalves> round(filter.rounding, kOpen > 2);
     const auto* shuffles = filter.table.as<std::int16_t>();
     const auto first_pair = hn::Load(d, shuffles);
     const auto second_pair = hn::Load(d, shuffles + kLanes<std::int16_t>);
-    const auto* pairs = filter.table.as<std::int32_t>() + 2 * kLanes<std::int32_t>;
+    const auto fifth_pixel = hn::Load(d, shuffles + 2 * kLanes<std::int16_t>);
+    const auto* pairs = filter.table.as<std::int32_t>() + 3 * kLanes<std::int32_t>;
     const int64_t pixel_bytes = 4 * filter.channels;  // and also the bytes of the four pixels that one load serves
     Sum sums[kOpen][kVectors];
     TENON_UNROLL
@@ -163,8 +165,10 @@ struct Slide {
     const auto store_oldest = [&]() TENON_INLINE_LAMBDA {
       store_blocks(round(sums[0][0].total(), sums[0][1].total()), Bytes(), [&](int block) { return to[block] + at; });
     };
-    for (const Span& span : filter.spans) {
-      load(span.offset);
+    const Span* span = filter.spans.data();
+    const Span* const end = span + filter.spans.size() - 1;
+    for (load(span->offset); span != end; ++span) {
+      const int pairs_in_span = span->pairs;
       widen_pair(first_pair);
       store_oldest();
       at += pixel_bytes;
@@ -175,17 +179,29 @@ struct Slide {
         sums[kOpen - 1][v].clear();
       }
       add_pair();
-      if (HWY_UNLIKELY(span.pairs == 1)) continue;
-      widen_pair(second_pair);
-      add_pair();
-      for (int64_t source = span.offset, left = span.pairs - 2; HWY_UNLIKELY(left > 0); left -= 2) {
-        load(source += pixel_bytes);
-        widen_pair(first_pair);
+      if (HWY_LIKELY(pairs_in_span == 2)) {
+        widen_pair(second_pair);
+        load(span[1].offset);
         add_pair();
-        if (left == 1) break;
+        continue;
+      }
+      if (kOpen == 2 && pairs_in_span == Span::kFivePixels) {
         widen_pair(second_pair);
         add_pair();
+        widen_pair(fifth_pixel);
+        load(span[1].offset);
+        add_pair();
+        continue;
       }
+      for (int64_t source = span->offset, left = pairs_in_span; --left > 0;) {
+        widen_pair(second_pair);
+        if (--left > 0) load(source += pixel_bytes);
+        add_pair();
+        if (left == 0) break;
+        widen_pair(first_pair);
+        add_pair();
+      }
+      load(span[1].offset);
     }
     store_oldest();
   }
@@ -244,12 +260,18 @@ RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
   return shuffled_kernel < Shuffle<kWide, kSteps, kTwoStepsALoad>, 2, kWide ? 1 : 2 > (filter);
 }
 
+template <int kOpen, bool kWide>
+RowFilter::Kernel slide_kernel(const RowFilter& filter) {
+  return filter.rounding.shift > 16 ? Slide<kOpen, kWide, true>::run : Slide<kOpen, kWide, kWide>::run;
+}
+
 template <bool kWide>
 RowFilter::Kernel kernel_for(RowMethod method, const RowFilter& filter) {
   constexpr int kPairs = kWide ? 1 : 2;
   if (method == RowMethod::kUnchanged) return filter_rows<Unchanged, 1>;
   if (method == RowMethod::kPixels) return filter_rows<Pixels<kWide>, kPairs>;
-  if (method == RowMethod::kSlide) return filter.steps == 2 ? Slide<2, kWide>::run : Slide<4, kWide>::run;
+  if (method == RowMethod::kSlide)
+    return filter.steps == 2 ? slide_kernel<2, kWide>(filter) : slide_kernel<4, kWide>(filter);
   if (filter.spread == 1 && filter.steps == 1) return shuffle_kernel<kWide, 1, false>(filter);
   if (!filter.two_steps_a_load) return shuffle_kernel<kWide, 0, false>(filter);
   return filter.spread == 1 && filter.steps == 2 ? shuffle_kernel<kWide, 2, true>(filter)

@@ -2,6 +2,7 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"
@@ -23,7 +24,7 @@ HWY_INLINE hn::Vec<D> load_pixels(D d, const std::byte* row, int64_t at) {
 }
 
 /// kOutputs rows have the same inputs, and so share their loads.
-template <int kOutputs, bool kIsCold, class From, class D, class T, int kTaps>
+template <int kOutputs, Writing kWriting, class From, class D, class T, int kTaps>
 HWY_INLINE void blend_few(D d, const Rows& from, const FewTaps<T, kTaps>* taps, T* to, Stride<T> pitch, int64_t last) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   const std::byte* rows[kTaps];
@@ -34,32 +35,62 @@ HWY_INLINE void blend_few(D d, const Rows& from, const FewTaps<T, kTaps>* taps, 
     TENON_UNROLL
     for (int i = 0; i < kOutputs; ++i) factors[i][k] = hn::Set(d, taps[i].weights[k]);
   }
-  T* const targets[2] = {to, kOutputs > 1 ? pitch.skip(to, 1) : to};
-  const auto blend_at = [&](int64_t at, int64_t further) TENON_INLINE_LAMBDA {
-    hn::Vec<D> sums[kOutputs];
+  T* targets[kOutputs];
+  TENON_UNROLL
+  for (int i = 0; i < kOutputs; ++i) targets[i] = pitch.skip(to, i);
+  // Of four rows that stream, the first takes the way through the cache, which works beside the other.
+  constexpr int kCached = kWriting != Writing::kStreaming ? kOutputs : kOutputs / 4;
+  const auto blend_at = [&]<int kVectors>(int64_t at, std::integral_constant<int, kVectors>) TENON_INLINE_LAMBDA {
+    hn::Vec<D> pixels[kVectors][kTaps];
     TENON_UNROLL
-    for (int k = 0; k < kTaps; ++k) {
-      auto pixels = load_pixels<D, From>(d, rows[k], at + further);
-      if (kOutputs > 1) settle(pixels);
-      TENON_UNROLL
-      for (int i = 0; i < kOutputs; ++i)
-        sums[i] = k == 0 ? hn::Mul(pixels, factors[i][k]) : hn::MulAdd(pixels, factors[i][k], sums[i]);
+    for (int j = 0; j < kVectors * kTaps; ++j) {
+      pixels[j % kVectors][j / kVectors] = load_pixels<D, From>(d, rows[j / kVectors], at + j % kVectors * kStep);
+      if (kOutputs > 1) settle(pixels[j % kVectors][j / kVectors]);
     }
     TENON_UNROLL
-    for (int i = 0; i < kOutputs; ++i) hn::StoreU(sums[i], d, targets[i] + at + further);
+    for (int j = 0; j < kOutputs * kVectors; ++j) {
+      const int i = j / kVectors;
+      const int v = j % kVectors;
+      auto sum = hn::Mul(pixels[v][0], factors[i][0]);
+      TENON_UNROLL
+      for (int k = 1; k < kTaps; ++k) sum = hn::MulAdd(pixels[v][k], factors[i][k], sum);
+      if constexpr (kCached < kOutputs) {
+        if (i >= kCached) hn::Stream(sum, d, targets[i] + at + v * kStep);
+      }
+      if (i < kCached) hn::StoreU(sum, d, targets[i] + at + v * kStep);
+    }
   };
-  int64_t at = 0;
-  for (; at + kStep < last; at = opaque(at + 2 * kStep)) {
-    for (int i = 0; kIsCold && i < kOutputs; ++i)
-      prefetch_lines<2 * HWY_MAX_BYTES>(add_bytes(targets[i] + at, kWriteAhead));
-    blend_at(at, 0);
-    blend_at(at, kStep);
+  if constexpr (kWriting == Writing::kStreaming) {
+    constexpr int kVectors = HWY_MAX_BYTES < kCacheLine ? 2 : 1;
+    const T* next_group = pitch.skip(to, kOutputs);
+    for (int64_t at = 0; at <= last; at = opaque(at + kVectors * kStep)) {
+      if (kCached > 0) __builtin_prefetch(next_group + at);
+      blend_at(at, std::integral_constant<int, kVectors>());
+    }
+  } else {
+    constexpr std::integral_constant<int, 1> kOne;
+    int64_t at = 0;
+    for (; at + kStep < last; at = opaque(at + 2 * kStep)) {
+      for (int i = 0; kWriting == Writing::kFetching && i < kOutputs; ++i)
+        prefetch_lines<2 * HWY_MAX_BYTES>(add_bytes(targets[i] + at, kWriteAhead));
+      blend_at(at, kOne);
+      blend_at(at + kStep, kOne);
+    }
+    if (at < last) blend_at(at, kOne);
+    blend_at(last, kOne);
   }
-  if (at < last) blend_at(at, 0);
-  blend_at(last, 0);
 }
 
-template <int kTaps, bool kIsCold, class From, class D>
+/// Whether rows this many bytes apart may be written together. Two runs of split stores are slow to reach memory, and
+/// so are streams that are short, or at about the same place in their pages.
+constexpr bool go_together(int64_t pitch, Writing writing) {
+  if (writing != Writing::kStreaming) return pitch % HWY_MAX_BYTES == 0;
+  constexpr int64_t kPage = 4096;
+  const auto are_apart = [&](int64_t rows) { return (rows * pitch + 192) % kPage > 2 * 192; };
+  return pitch > kPage && are_apart(1) && are_apart(2) && are_apart(3);
+}
+
+template <int kTaps, Writing kWriting, class From, class D>
 HWY_NOINLINE void blend_padded(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& source,
                                const Band& band, int64_t length) {
   using T = hn::TFromD<D>;
@@ -70,16 +101,25 @@ HWY_NOINLINE void blend_padded(const ColumnFilter& filter, int64_t first, int64_
   auto* to = reinterpret_cast<T*>(band.data);
   const auto* taps = filter.padded.as<FewTaps<T, kTaps>>() + first;
   const auto* end = taps + count;
-  // Two runs of split stores are slow to reach memory.
-  const auto* end_of_pairs = pitch.bytes() % HWY_MAX_BYTES == 0 ? end - 1 : taps;
-  for (; taps < end; ++taps, to = pitch.skip(to, 1)) {
+  const auto* end_of_groups = go_together(pitch.bytes(), kWriting) ? end : taps;
+  const auto shares = [&](int next) { return taps[next].move == Move::kNone && taps + next < end_of_groups; };
+  const auto blend_rows = [&]<int kRows>(std::integral_constant<int, kRows>) TENON_INLINE_LAMBDA {
+    blend_few<kRows, kWriting, From>(d, from, taps, to, pitch, last);
+    taps += kRows;
+    to = pitch.skip(to, kRows);
+  };
+  constexpr int kMost = kWriting == Writing::kStreaming ? 4 : 2;
+  while (taps < end) {
     if (HWY_UNLIKELY(taps->move == Move::kEmpty)) {
       cover(length, hn::MaxLanes(d), [&](int64_t at) HWY_ATTR { hn::StoreU(hn::Zero(d), d, to + at); });
-    } else if (taps[1].move == Move::kNone && taps < end_of_pairs) {
-      blend_few<2, kIsCold, From>(d, from, taps++, to, pitch, last);
+      ++taps;
       to = pitch.skip(to, 1);
+    } else if (!shares(1)) {
+      blend_rows(std::integral_constant<int, 1>());
+    } else if (kMost > 2 && shares(2) && shares(3)) {
+      blend_rows(std::integral_constant<int, kMost>());
     } else {
-      blend_few<1, kIsCold, From>(d, from, taps, to, pitch, last);
+      blend_rows(std::integral_constant<int, 2>());
     }
   }
 }
@@ -134,9 +174,14 @@ void blend(const ColumnFilter& filter, int64_t first, int64_t count, const Rows&
   if constexpr (kTaps == 0) {
     blend_windows<From, D>(filter, first, count, from, to, length);
   } else {
-    constexpr bool kMayFetch = kStep == kLanes<T>;
-    (to.is_cold ? blend_padded<kTaps, kMayFetch, From, D> : blend_padded<kTaps, false, From, D>)(filter, first, count,
-                                                                                                 from, to, length);
+    auto kernel = blend_padded<kTaps, Writing::kPlain, From, D>;
+    if constexpr (kStep == kLanes<T>) {
+      if (to.writing == Writing::kFetching) kernel = blend_padded<kTaps, Writing::kFetching, From, D>;
+      if constexpr (std::is_same_v<From, T>) {
+        if (to.writing == Writing::kStreaming) kernel = blend_padded<kTaps, Writing::kStreaming, From, D>;
+      }
+    }
+    kernel(filter, first, count, from, to, length);
   }
 }
 

@@ -176,7 +176,7 @@ void blend_shuffled(const ColumnFilter& height, const RowFilter& width, int64_t 
                     const Band& band) {
   const auto* y = height.padded.as<TwoTaps<T>>() + first;
   // The hardware follows long rows, if they are few; of short ones, the next stripe is asked for.
-  const bool fetches = band.pitch <= 1024 || band.is_cold;
+  const bool fetches = band.pitch <= 1024 || band.writing != Writing::kPlain;
   const int64_t most = band.pitch > 2048 ? 8 : std::min<int64_t>(rows_in_first_cache(band.pitch) / 2, 32);
   const auto kernel = fetches ? blend_across<kOneLoad, true, T> : blend_across<kOneLoad, false, T>;
   const auto run = [&](const TwoTaps<T>* taps, int64_t row, int64_t rows) {

@@ -18,17 +18,17 @@ namespace {
 /// kSteps is 0 where the count is known only at run time.
 template <class T, int kSteps, bool kTwoStepsALoad>
 struct Shuffle {
-  template <int kRows, bool kIsWhole>
-  static HWY_INLINE void vectors(const RowFilter& filter, int64_t first, int64_t count,
-                                 const RowSet<const std::uint8_t, kRows>& sources, Targets<std::uint8_t> to) {
+  static constexpr int kTableVectors = 2 * kSteps;
+
+  template <int kRows, class Use>
+  static HWY_INLINE void with(const RowFilter& filter, const RowSet<const std::uint8_t, kRows>& sources,
+                              const std::uint8_t* /*to*/, const Use& use) {
     const auto from = sources;
     const hn::ScalableTag<T> d;
     const Bytes bytes;
     const int64_t steps = kSteps > 0 ? kSteps : filter.steps;
     const int64_t step_bytes = filter.step_bytes;
-    const T* table = filter.table.as<T>() + first * 2 * steps * kLanes<T>;
-    const auto next_vector = [&]() TENON_INLINE_LAMBDA { return hn::Load(d, std::exchange(table, table + kLanes<T>)); };
-    for_each_vector<kRows, kIsWhole>(filter, first, count, to, [&](Starts& starts, auto& results) TENON_INLINE_LAMBDA {
+    use([&](auto& table, auto starts, auto& results) TENON_INLINE_LAMBDA {
       hn::Vec<decltype(d)> sums[kRows];
       for_each_load<kTwoStepsALoad>(steps, step_bytes, starts, [&](auto served, auto is_first) TENON_INLINE_LAMBDA {
         constexpr int kCount = decltype(served)::value;
@@ -36,8 +36,8 @@ struct Shuffle {
         hn::Vec<Bytes> shuffles[kCount];
         TENON_UNROLL
         for (int i = 0; i < kCount; ++i) {
-          shuffles[i] = hn::BitCast(bytes, next_vector());
-          weights[i] = next_vector();
+          shuffles[i] = take(bytes, table);
+          weights[i] = take(d, table);
         }
         TENON_UNROLL
         for (int row = 0; row < kRows; ++row) {
@@ -235,8 +235,8 @@ RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
     return filter.steps == 2 ? shuffled_kernel<Shuffle<T, 2, false>>(filter)
                              : shuffled_kernel<Shuffle<T, 0, false>>(filter);
   }
-  if (filter.steps == 2) return shuffled_kernel<Shuffle<T, 2, true>>(filter);
-  return filter.steps == 4 ? shuffled_kernel<Shuffle<T, 4, true>>(filter)
+  if (filter.steps == 2) return repeating_kernel<Shuffle<T, 2, true>>(filter);
+  return filter.steps == 4 ? repeating_kernel<Shuffle<T, 4, true>>(filter)
                            : shuffled_kernel<Shuffle<T, 0, true>>(filter);
 }
 

@@ -1,7 +1,8 @@
-// Scales and shifts a row of one channel.
+// Scales and shifts the pixels of each channel.
 #include "cpu/dispatch.hpp"
 
 #include "cpu/resize/normalize.hpp"
+#include "cpu/stride.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/resize/normalize.cpp"
@@ -13,19 +14,35 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
+template <class D>
+class Normalizer {
+ public:
+  HWY_INLINE explicit Normalizer(const Affine& affine)
+      : scale_(hn::Set(D(), affine.scale)),
+        mean_(hn::Set(D(), affine.mean)),
+        inverse_(hn::Set(D(), 1 / hn::TFromD<D>{affine.stddev})) {}
+
+  /// Not fused, so that a pixel near the mean cancels as it does in the frameworks.
+  HWY_INLINE hn::Vec<D> operator()(hn::Vec<D> pixels) const {
+    return hn::Mul(hn::Sub(hn::Mul(pixels, scale_), mean_), inverse_);
+  }
+
+ private:
+  hn::Vec<D> scale_;
+  hn::Vec<D> mean_;
+  hn::Vec<D> inverse_;
+};
+
 template <class T, class From>
 void normalize_row(void* target, const void* source, int64_t count, const Affine& affine) {
   const hn::ScalableTag<T> d;
   const hn::Rebind<From, decltype(d)> narrow;
   auto* to = static_cast<T*>(target);
   const auto* from = static_cast<const From*>(source);
-  const auto scale = hn::Set(d, affine.scale);
-  const auto mean = hn::Set(d, affine.mean);
-  const auto inverse = hn::Set(d, 1 / T{affine.stddev});
+  const Normalizer<hn::ScalableTag<T>> normalizer(affine);
   const bool to_integer = affine.to_integer;
   const auto normalize = [&](hn::Vec<decltype(narrow)> pixels) HWY_ATTR {
-    // Not fused, so that a pixel near the mean cancels as it does in the frameworks.
-    const auto value = hn::Mul(hn::Sub(hn::Mul(widen(d, pixels), scale), mean), inverse);
+    const auto value = normalizer(widen(d, pixels));
     return to_integer ? hn::Round(value) : value;
   };
   int64_t i = 0;
@@ -34,6 +51,33 @@ void normalize_row(void* target, const void* source, int64_t count, const Affine
 }
 
 }  // namespace
+
+void normalize_colour_rows(const ColourRows& rows) {
+  using D = hn::ScalableTag<float>;
+  const D d;
+  const hn::RebindToSigned<D> di;
+  HWY_ALIGN static constexpr std::uint32_t kReds[4] = {0x80808000, 0x80808003, 0x80808006, 0x80808009};
+  const auto reds = hn::BitCast(di, hn::LoadDup128(hn::RebindToUnsigned<D>(), kReds));
+  const Normalizer<D> normalizers[3] = {Normalizer<D>(rows.affines[0]), Normalizer<D>(rows.affines[1]),
+                                        Normalizer<D>(rows.affines[2])};
+  const int64_t columns = rows.columns;
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    const std::uint8_t* from = rows.from + 3 * row * columns;
+    float* to[3];
+    TENON_UNROLL
+    for (size_t channel = 0; channel < 3; ++channel) to[channel] = opaque(rows.to[channel] + row * rows.to_stride);
+    cover(columns, kLanes<float>, [&](int64_t at) TENON_INLINE_LAMBDA {
+      const auto pixels =
+          hn::BitCast(di, load_blocks(Bytes(), [&](int block) { return from + 3 * (at + 4 * int64_t{block}); }));
+      TENON_UNROLL
+      for (int channel = 0; channel < 3; ++channel) {
+        const auto own = hn::TableLookupBytesOr0(pixels, hn::Add(reds, hn::Set(di, channel)));
+        __builtin_prefetch(to[channel] + at + 256);
+        hn::StoreU(normalizers[channel](hn::ConvertTo(d, own)), d, to[channel] + at);
+      }
+    });
+  }
+}
 
 NormalizeRow find_normalizer(DType from) {
   if (from == DType::kUInt8) return normalize_row<float, std::uint8_t>;
@@ -47,6 +91,8 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 
 NormalizeRow row_normalizer(DType from) { return TENON_DISPATCH(find_normalizer)(from); }
+
+void normalize_colours(const ColourRows& rows) { TENON_DISPATCH(normalize_colour_rows)(rows); }
 
 }  // namespace tenon::cpu
 #endif

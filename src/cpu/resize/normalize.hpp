@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
+
 #include "core/math.hpp"
 #include "tenon/core/dtype.hpp"
 
@@ -18,5 +21,19 @@ using NormalizeRow = void (*)(void* to, const void* from, int64_t count, const A
 
 /// From uint8 or f32 to f32, or from f64 to f64.
 NormalizeRow row_normalizer(DType from);
+
+/// Rows of uint8 pixels with three channels, which go to a plane of f32 each.
+struct ColourRows {
+  static constexpr int64_t kLeastColumns = 16;
+
+  const std::uint8_t* from;  // dense; four bytes past its end are read too
+  int64_t rows;
+  int64_t columns;
+  std::array<float*, 3> to;
+  int64_t to_stride;
+  std::array<Affine, 3> affines;
+};
+
+void normalize_colours(const ColourRows& rows);
 
 }  // namespace tenon::cpu

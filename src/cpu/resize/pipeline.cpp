@@ -33,6 +33,11 @@ const std::byte* end_of_source(const resize::Job& job, int64_t stacked) {
 /// blend can make its rows in pieces that small.
 constexpr int64_t kStreamedPatchBytes = 4 << 10;
 
+Streamer streamer_of(const ResizePlan& plan) {
+  if (plan.order != PassOrder::kRowsFirst) return Streamer::kNobody;
+  return plan.height.padded.bytes() > 0 ? Streamer::kKernelOrSink : Streamer::kSink;
+}
+
 /// How many of these rows follow one another, from the first on.
 int64_t adjacent_rows(const std::int32_t* rows, int64_t count) {
   int64_t run = 1;
@@ -54,10 +59,9 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, con
       to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
       from_end_(end_of_source(job, key.stacked)),
       ring_bytes_(kRingPadding + round_up(plan.ring_rows * plan.ring_pitch, 64)),
-      sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip,
-            plan.order == PassOrder::kRowsFirst),
+      sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip, streamer_of(plan)),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {
-  if (!sink_.streams()) return;
+  if (!sink_.streams() || sink_.scratch_bytes() == 0) return;
   const int64_t row_bytes = plan.widest_strip * channels_ * element_size(job.to_dtype);
   patch_rows_ = std::clamp<int64_t>(kStreamedPatchBytes / row_bytes, 1, patch_rows_);
 }

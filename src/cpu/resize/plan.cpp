@@ -15,10 +15,12 @@ using resize::AxisTable;
 using resize::Taps;
 
 constexpr int64_t kBatchBytes = 16 << 10;
+constexpr int64_t kFixedBatchBytes = 64 << 10;  // that arithmetic hides the second cache
 constexpr int64_t kStripBytes = 8 << 10;
 constexpr int64_t kCornerStripBytes = 64 << 10;  // corners buffer nothing
 constexpr int64_t kLeastCornerRows = 9;          // to stage at once
 constexpr int64_t kShortRowBytes = 1 << 10;
+constexpr int64_t kLongRepeat = 48;
 constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
 
@@ -96,9 +98,15 @@ class Planner {
     const bool blends_in_place = can_blend_source() && !plan_.blends_depth;
     const bool ring_too_large = !blends_in_place && height_.widest > kMostStagedRows && width_.step > 1;
     double cycles = row_choice_.cycles;
-    if (!fixed_ && (copies_ || height_.identity)) {
+    // A crop of a doubled plane must sum as the doubling kernel does.
+    const bool rows_go_first = rows_first <= columns_first ||
+                               (key_.channels == 1 && has_two_taps() && width_.step == 0.5 && height_.step == 0.5);
+    if (doubles_) {
+      plan_.order = PassOrder::kBothAtOnce;
+      cycles = 1.5 * blend * std::max(width_.step, 1.0);
+    } else if (!fixed_ && (copies_ || height_.identity)) {
       plan_.order = PassOrder::kRowsOnly;
-    } else if (fixed_ || ring_too_large || (!fits_corners() && !width_.identity && rows_first <= columns_first)) {
+    } else if (fixed_ || ring_too_large || (!fits_corners() && !width_.identity && rows_go_first)) {
       plan_.order = PassOrder::kRowsFirst;
       cycles = rows_first;
     } else {
@@ -163,7 +171,13 @@ class Planner {
   void plan_strips() {
     const int64_t columns = width_.taps.outputs();
     const bool has_corners = plan_.order == PassOrder::kBothAtOnce;
-    if (plan_.strips.empty()) {
+    if (doubles_) {
+      RowFilter filter;
+      filter.length = columns * pixel_bytes_;
+      plan_.strips.push_back({0, columns, 0, width_.taps.inputs, std::move(filter)});
+      plan_.height.image_rows = height_.taps.outputs() / key_.stacked;
+      plan_.blend_corners = doubling_kernel(work_, key_.spec.backward);
+    } else if (plan_.strips.empty()) {
       const double buffered_pixels =
           static_cast<double>(columns) * (plan_.order == PassOrder::kColumnsFirst || has_corners ? width_.step : 1);
       const int64_t strips = std::max<int64_t>(1, static_cast<int64_t>(buffered_pixels) * ring_pixel_bytes() /
@@ -174,7 +188,8 @@ class Planner {
         plan_.strips.push_back(make_strip(begin, std::min(width, columns - begin)));
     }
     plan_.widest_strip = plan_.strips[0].to_count;
-    if (has_corners) plan_.blend_corners = corner_kernel(blended_dtype(), row_choice_.method, plan_.strips[0].filter);
+    if (has_corners && !doubles_)
+      plan_.blend_corners = corner_kernel(blended_dtype(), row_choice_.method, plan_.strips[0].filter);
   }
 
   void size_stage() {
@@ -187,7 +202,8 @@ class Planner {
                             plan_.strips[0].from_count == width_.taps.inputs && row_bytes <= kShortRowBytes;
     plan_.stage_pitch = end_to_end ? row_bytes : odd_pitch(reach);
     const int64_t all_rows = round_up(std::max(height_.taps.inputs, height_.taps.outputs()), kRowsTogether);
-    const int64_t rows = std::min(all_rows, kBatchBytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes()));
+    const int64_t bytes = fixed_ ? kFixedBatchBytes : kBatchBytes;
+    const int64_t rows = std::min(all_rows, bytes / std::max(reach, plan_.widest_strip * ring_pixel_bytes()));
     plan_.batch_rows = std::clamp(rows / rows_together() * rows_together(), rows_together(), kMaxBatchRows);
     plan_.stage_bytes = round_up((plan_.batch_rows - 1) * plan_.stage_pitch + std::max(reach, plan_.stage_pitch), 64);
   }
@@ -246,11 +262,21 @@ class Planner {
     return has_two_taps() && row_choice_.method == RowMethod::kPixels && pixel_bytes_ >= 2 * vector_bytes();
   }
 
+  bool fits_doubling() const {
+    const bool is_float = work_ == DType::kFloat32 || work_ == DType::kFloat64;
+    return is_float && !copies_ && key_.channels == 1 &&
+           std::min(width_.taps.inputs, width_.taps.outputs()) * pixel_bytes_ >= vector_bytes() &&
+           width_.taps.inputs * pixel_bytes_ <= kCornerStripBytes && width_.taps.is_doubling(key_.spec.backward) &&
+           height_.taps.is_doubling(key_.spec.backward);
+  }
+
   bool uses_ring() const {
     return plan_.order == PassOrder::kRowsFirst || (plan_.order != PassOrder::kRowsOnly && plan_.stages_source);
   }
 
   int64_t rows_together() const {
+    // A repeat loads no table that rows could share, and a streamed result takes short pauses better than long ones.
+    if (plan_.order == PassOrder::kRowsFirst && !fixed_ && plan_.strips[0].filter.repeat.count >= kLongRepeat) return 1;
     return row_choice_.method == RowMethod::kSlide ? 2 * vector_bytes() / kBlockBytes : kRowsTogether;
   }
 
@@ -267,6 +293,7 @@ class Planner {
   DType work_ = work_dtype_of(tables_.arithmetic, key_.spec.dtype);
   int64_t pixel_bytes_ = key_.channels * element_size(work_);
   RowChoice row_choice_ = choose_row_method(width_, tables_.arithmetic, key_.channels, work_);
+  bool doubles_ = fits_doubling();
 };
 
 }  // namespace

@@ -68,6 +68,30 @@ std::span<const double> weights_of(const Taps& taps, const Output& output) {
 
 int64_t last_offset(const RowFilter& filter) { return std::ranges::max(filter.offsets); }
 
+/// The vectors around a row's middle one that repeat it, if they are most of the row.
+Repeat find_repeat(const RowFilter& filter) {
+  if (filter.group_bytes != kBlockBytes || filter.safe_vectors < 4) return {};
+  const int64_t blocks = vector_bytes() / kBlockBytes;
+  const int64_t middle = filter.safe_vectors / 2;
+  const std::int32_t* offsets = filter.offsets.data();
+  const int64_t step = offsets[middle * blocks] - offsets[(middle - 1) * blocks];
+  const auto part = [&](int64_t vector) {
+    return std::span(filter.table.as<std::uint8_t>() + vector * filter.table_pitch,
+                     static_cast<size_t>(filter.table_pitch));
+  };
+  const auto repeats = [&](int64_t vector) {
+    for (int64_t block = 0; block < blocks; ++block) {
+      if (offsets[vector * blocks + block] - offsets[middle * blocks + block] != (vector - middle) * step) return false;
+    }
+    return std::ranges::equal(part(vector), part(middle));
+  };
+  int64_t first = middle;
+  int64_t end = middle + 1;
+  while (first > 0 && repeats(first - 1)) --first;
+  while (end < filter.safe_vectors && repeats(end)) ++end;
+  return 4 * (end - first) >= 3 * filter.safe_vectors ? Repeat{first, end - first, step} : Repeat{};
+}
+
 /// Deals the outputs to blocks, `group` to each. A vector's part of the table is `vectors` vectors long;
 /// `fill(block, outputs, lowest)` writes one block's column of those, given the element at which its load starts.
 template <class Fill>
@@ -80,7 +104,8 @@ void lay_out_blocks(RowFilter& filter, std::span<const Output> outputs, int64_t 
   auto* table = filter.table.reset<std::uint8_t>(std::ssize(filter.offsets) * vectors * kBlockBytes);
   for (int64_t i = 0, block = 0; i < groups; ++i) {
     const auto members = group_at(outputs, group, i);
-    const auto lowest = static_cast<std::int32_t>(std::min<int64_t>(lowest_source(members), last_start));
+    const auto served = filter.blocks_share_a_load ? group_at(outputs, group * blocks, i / blocks) : members;
+    const auto lowest = static_cast<std::int32_t>(std::min<int64_t>(lowest_source(served), last_start));
     filter.offsets[static_cast<size_t>(i)] = static_cast<std::int32_t>(lowest * source_size);
     fill(table + block * kBlockBytes, members, lowest);
     if (++block == blocks) table += std::exchange(block, 0) * kBlockBytes * vectors;
@@ -91,12 +116,19 @@ void lay_out_blocks(RowFilter& filter, std::span<const Output> outputs, int64_t 
       std::clamp<int64_t>((filter.writable - overhang) / (blocks * filter.group_bytes), 0, ceil_div(groups, blocks));
   filter.unsafe_bytes = std::max<int64_t>(filter.length - filter.safe_vectors * blocks * filter.group_bytes, 0);
   filter.reach = last_offset(filter) + std::max<int64_t>(filter.steps - 1, 0) * filter.step_bytes + kBlockBytes;
+  filter.repeat = find_repeat(filter);
+}
+
+/// Whether the first taps of a whole vector of outputs lie within `room` elements.
+bool vectors_fit(std::span<const Output> outputs, int64_t group, int64_t room) {
+  return widest_group(outputs, group * vector_bytes() / kBlockBytes, room) <= room;
 }
 
 /// For each vector: the shuffle.
 void lay_out_copy(RowFilter& filter, const Taps& taps) {
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
   filter.group_bytes = largest_group(outputs, kBlockBytes);
+  filter.blocks_share_a_load = vectors_fit(outputs, filter.group_bytes, kBlockBytes);
   lay_out_blocks(filter, outputs, filter.group_bytes, 1, 1, [](std::uint8_t* lane, auto members, std::int32_t lowest) {
     for (const Output& output : members) *lane++ = static_cast<std::uint8_t>(output.source - lowest);
   });
@@ -143,6 +175,7 @@ void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
   const int64_t group = largest_group(outputs, kSide);
   filter.steps = std::max<int64_t>(taps.widest(), 1);
   filter.two_steps_a_load = filter.steps > 1 && one_load_serves_two_steps(outputs, group, kSide, filter.channels);
+  filter.blocks_share_a_load = filter.two_steps_a_load && vectors_fit(outputs, group, kSide - filter.channels);
   lay_out_float_blocks<T>(filter, taps, outputs, group);
 }
 
@@ -263,7 +296,8 @@ std::vector<std::int32_t> span_edges(const Taps& taps, int64_t open) {
   return edges;
 }
 
-/// The shuffles of a load's two pairs; then for each span, pair and part, the weights of each open output.
+/// The shuffles of a load's two pairs and its fifth pixel; then for each span, pair and part, the weights of each open
+/// output.
 bool try_lay_out_slide(RowFilter& filter, const Taps& taps, bool wide) {
   std::vector<std::int32_t> edges = span_edges(taps, filter.steps = 2);
   if (edges.empty() || filter.clamps) edges = span_edges(taps, filter.steps = 4);
@@ -281,10 +315,11 @@ bool try_lay_out_slide(RowFilter& filter, const Taps& taps, bool wide) {
 
   const int64_t lanes = vector_bytes() / 4;
   const int64_t parts = wide ? 2 : 1;
-  auto* shuffles = filter.table.reset<std::uint32_t>(2 * lanes + pairs * parts * open);
+  auto* shuffles = filter.table.reset<std::uint32_t>(3 * lanes + pairs * parts * open);
   for (int64_t lane = 0; lane < 2 * lanes; ++lane)
     shuffles[lane] = pair_shuffle(lane / lanes * 2 * channels + lane % kSumsInABlock, channels);
-  auto* weights = reinterpret_cast<std::int16_t*>(shuffles + 2 * lanes);
+  for (int64_t lane = 0; lane < lanes; ++lane) shuffles[2 * lanes + lane] = pair_shuffle(12 + lane % kSumsInABlock, 0);
+  auto* weights = reinterpret_cast<std::int16_t*>(shuffles + 3 * lanes);
   for (int64_t span = 0; span < std::ssize(filter.spans);
        weights += filter.spans.data()[span++].pairs * parts * open * 2) {
     for (int64_t output = std::max<int64_t>(span + 1 - open, 0); output <= std::min(span, taps.outputs() - 1);
@@ -300,6 +335,10 @@ bool try_lay_out_slide(RowFilter& filter, const Taps& taps, bool wide) {
       }
     }
   }
+  for (size_t i = 0; open == 2 && channels == 3 && i < filter.spans.size(); ++i) {
+    if (edges[i + 1] - edges[i] == 5) filter.spans[i].pairs = Span::kFivePixels;
+  }
+  filter.spans.push_back(filter.spans.back());  // which is only loaded
   return true;
 }
 

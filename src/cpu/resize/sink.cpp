@@ -21,33 +21,49 @@ Affine affine_for(const resize::Normalization& normalization, int64_t channel, D
           !is_floating_point(to)};
 }
 
+/// Whether each row of the result starts and ends with a cache line.
+bool has_whole_lines(const resize::Job& job, int64_t channels) {
+  const resize::Strides& strides = job.to_strides;
+  const int64_t distances = job.spec.result_size(resize::kWidth) * channels | strides.row | strides.depth |
+                            strides.batch | (channels == 1 ? strides.channel : 0);
+  return offset_in_line(job.to) == 0 && distances * element_size(job.to_dtype) % kCacheLine == 0;
+}
+
 }  // namespace
 
 RowSink::RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels,
-                 bool may_stream)
+                 Streamer streamer)
     : job_(job),
       dtype_(dtype),
       channels_(channels),
       to_size_(element_size(job.to_dtype)),
       buffer_bytes_(round_up(pixels * channels * int64_t{sizeof(double)}, 64)),
       direct_(job.normalization == nullptr && dtype == job.to_dtype && (channels == 1 || job.to_strides.channel == 1) &&
-              (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)) {
+              (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)),
+      splits_colours_(job.normalization != nullptr && dtype == DType::kUInt8 && channels == 3 &&
+                      job.to_dtype == DType::kFloat32 && job.to_strides.column == 1) {
   int64_t read = job.batch * stacked * job.channels * element_size(job.spec.dtype);
   int64_t written = job.batch * stacked * job.channels * to_size_;
   for (size_t axis = 0; axis < job.spec.axes.size(); ++axis) {
     read *= job.spec.source_size(axis);
     written *= job.spec.result_size(axis);
   }
-  is_cold_ = written >= kColdFromBytes;
+  if (written < kColdFromBytes) return;
+  writing_ = Writing::kFetching;
   const int64_t row_length = job.spec.result_size(resize::kWidth) * channels;
   const bool has_long_runs = job.to_strides.row == row_length || row_length * to_size_ >= kShortestStreamedRun;
-  if (!is_cold_ || !direct_ || !may_stream || !has_long_runs || !is_worth_streaming(read, written)) return;
+  if (!direct_ || streamer == Streamer::kNobody || !has_long_runs || !is_worth_streaming(read, written)) return;
+  if (streamer == Streamer::kKernelOrSink && has_whole_lines(job, channels)) {
+    writing_ = Writing::kStreaming;
+    return;
+  }
   direct_ = false;
   stream_ = run_streamer();
 }
 
 void RowSink::finish(const Patch& patch, std::byte* scratch) const {
-  if (streams()) return stream(patch, scratch);
+  if (stream_ != nullptr) return stream(patch, scratch);
+  if (splits_colours_ && patch.columns >= ColourRows::kLeastColumns) return split_colours(patch, scratch);
   const int64_t count = patch.rows * patch.columns * channels_;
   const DType result = job_.spec.result_dtype();
   if (dtype_ != result && !is_floating_point(result))
@@ -67,6 +83,17 @@ void RowSink::stream(const Patch& patch, const std::byte* pixels) const {
   const int64_t row_bytes = patch.columns * channels_ * to_size_;
   if (to.pitch == row_bytes) return stream_(to.data, pixels, patch.rows * row_bytes);
   for (int64_t row = 0; row < patch.rows; ++row) stream_(to.at(row), pixels + row * row_bytes, row_bytes);
+}
+
+void RowSink::split_colours(const Patch& patch, const std::byte* pixels) const {
+  ColourRows rows{
+      reinterpret_cast<const std::uint8_t*>(pixels), patch.rows, patch.columns, {}, job_.to_strides.row, {}};
+  for (int64_t plane = 0; plane < 3; ++plane) {
+    const int64_t channel = job_.normalization->output_channel(plane);
+    rows.to.data()[plane] = reinterpret_cast<float*>(patch.to) + channel * job_.to_strides.channel;
+    rows.affines.data()[plane] = affine_for(*job_.normalization, channel, job_.to_dtype);
+  }
+  normalize_colours(rows);
 }
 
 void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const {

@@ -16,14 +16,17 @@ struct Patch {
   int64_t columns;
 };
 
+/// Who could write a large result past the caches.
+enum class Streamer { kNobody, kSink, kKernelOrSink };
+
 class RowSink {
  public:
   /// For rows of `dtype` with `channels` interleaved, in patches of at most `pixels`. Each sample of the job is
   /// `stacked` images.
-  RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels, bool may_stream);
+  RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels, Streamer streamer);
 
   int64_t scratch_bytes() const { return direct_ ? 0 : 2 * buffer_bytes_; }
-  bool streams() const { return stream_ != nullptr; }
+  bool streams() const { return stream_ != nullptr || writing_ == Writing::kStreaming; }
 
   /// Where to write a patch's rows: the destination itself where nothing remains to be done.
   Band open(const Patch& patch, std::byte* scratch) const {
@@ -35,10 +38,11 @@ class RowSink {
 
  private:
   Band destination(const Patch& patch) const {
-    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_, is_cold_};
+    return {patch.to + patch.channel * job_.to_strides.channel * to_size_, job_.to_strides.row * to_size_, writing_};
   }
   void finish(const Patch& patch, std::byte* scratch) const;
   void stream(const Patch& patch, const std::byte* pixels) const;
+  void split_colours(const Patch& patch, const std::byte* pixels) const;
   void normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const;
   void store(const Patch& patch, int64_t channel, DType dtype, const std::byte* pixels, bool planar) const;
 
@@ -48,7 +52,8 @@ class RowSink {
   int64_t to_size_;
   int64_t buffer_bytes_;
   bool direct_;
-  bool is_cold_;
+  bool splits_colours_;  // the commonest preprocessing takes one pass
+  Writing writing_ = Writing::kPlain;
   StreamRun stream_ = nullptr;
 };
 

@@ -49,6 +49,20 @@ bool Taps::is_identity() const {
          });
 }
 
+bool Taps::is_doubling(bool backward) const {
+  const int64_t few = backward ? outputs() : inputs;
+  if (few < 2 || 2 * few != (backward ? inputs : outputs())) return false;
+  Taps doubling{few, {}, {}};
+  for (int64_t i = 0; i < few; ++i) {
+    doubling.add_output(i - 1, std::array{0.25, 0.75});
+    doubling.add_output(i, std::array{0.75, 0.25});
+  }
+  if (backward) doubling = transposed(doubling);
+  return std::ranges::equal(windows, doubling.windows, [&](const Window& own, const Window& other) {
+    return own.first == other.first && std::ranges::equal(weights_of(own), doubling.weights_of(other));
+  });
+}
+
 Taps identity_taps(int64_t size) {
   Taps taps{size, {}, {}};
   for (int64_t i = 0; i < size; ++i) taps.add_copy(i);

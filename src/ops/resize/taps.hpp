@@ -50,6 +50,8 @@ struct Taps {
   int64_t widest() const;
   /// Whether output i is a copy of input i, for every input.
   bool is_identity() const;
+  /// Whether these are the taps of bilinear doubling, or of its gradient.
+  bool is_doubling(bool backward) const;
   size_t bytes() const { return windows.size() * sizeof(Window) + weights.size() * sizeof(double); }
 
  private:

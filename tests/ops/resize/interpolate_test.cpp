@@ -3,48 +3,13 @@
 #include <cstring>
 #include <limits>
 
-#include "ops/resize/cases.hpp"
-#include "reference/resize.hpp"
+#include "ops/resize/plain_loop.hpp"
 #include "support/budget.hpp"
 #include "support/executors.hpp"
 #include "tenon/core/threads.hpp"
 
 namespace tenon::test {
 namespace {
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-/// For inputs within [-1, 1], or bytes. The plain loop does not round its result.
-double tolerance(DType dtype, InterpolateMode mode) {
-  if (mode == kNearest || mode == kNearestExact) return 0;
-  switch (dtype) {
-    case DType::kFloat64:
-      return 1e-12;
-    case DType::kFloat16:
-      return 0x1p-11 + 3e-6;
-    case DType::kBFloat16:
-      return 0x1p-8 + 3e-6;
-    case DType::kUInt8:
-      return mode == kBilinear || mode == kBicubic || mode == kLanczos ? 0 : 1;
-    default:
-      return 3e-6;
-  }
-}
-
-void expect_plain_loop(Random& random, const ResizeCase& resize, DType dtype, int64_t layout) {
-  SCOPED_TRACE(testing::Message() << resize << ", " << dtype << ", layout " << layout);
-  const Tensor input = in_layout(random, random_pixels(random, resize.sizes, dtype), layout);
-  const Tensor result = interpolate(input, resize.mode, resize.options);
-  EXPECT_EQ(result.dtype(), dtype);
-  EXPECT_TRUE(
-      near(as_f64(result), reference::interpolate(input, resize.mode, resize.options), tolerance(dtype, resize.mode)));
-
-  const std::vector<double> unwritten(static_cast<size_t>(result.numel()), is_floating_point(dtype) ? kNaN : 77);
-  const Tensor out =
-      in_layout(random, tensor_of(result.sizes(), unwritten, dtype), random() % 3 == 0 ? draw(random, 0, 2) : layout);
-  interpolate_out(out, input, resize.mode, resize.options);
-  EXPECT_TRUE(near(out, result));
-}
 
 using InterpolateEachDType = testing::TestWithParam<DType>;
 
@@ -151,11 +116,21 @@ TEST(Interpolate, ShrinksColourPhotosByEveryRatio) {
   }
 }
 
+TEST(Interpolate, ShrinksColourPhotosByFourOrFivePixelsAtATime) {
+  Random random(14);
+  for (int64_t width = 37; width <= 56; ++width)
+    expect_plain_loop(random, {{1, 3, 11, width}, kBilinear, {.size = {3, 9}, .antialias = true}}, DType::kUInt8, 1);
+}
+
 TEST(Interpolate, AResultBeyondTheCacheEqualsItsImagesResizedAlone) {
   Random random(10);
-  // Rows of odd lengths start all over a cache line; the last ones take several strips.
-  for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
-           {{160, 1, 40, 50}, kBilinear, {.size = {801, 101}}}, {{6, 1, 30, 90}, kBicubic, {.size = {500, 4301}}}}) {
+  // Rows of odd lengths start all over a cache line; the second ones take several strips. The rest are whole lines,
+  // which a kernel streams itself: alone, or in groups of up to four.
+  for (const ResizeCase& resize :
+       std::initializer_list<ResizeCase>{{{160, 1, 40, 50}, kBilinear, {.size = {801, 101}}},
+                                         {{6, 1, 30, 90}, kBicubic, {.size = {500, 4301}}},
+                                         {{50, 1, 64, 64}, kBilinear, {.size = {512, 512}}},
+                                         {{7, 1, 310, 288}, kBicubic, {.size = {1601, 1152}}}}) {
     const Tensor input = random_pixels(random, resize.sizes, DType::kFloat32);
     const Tensor result = interpolate(input, resize.mode, resize.options);
     for (int64_t i = 0; i < resize.sizes[0]; ++i) {
