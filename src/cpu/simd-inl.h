@@ -153,6 +153,24 @@ HWY_INLINE void zip(V even, V odd, V (&zipped)[2]) {
 #endif
 }
 
+/// The reverse of zip.
+template <class V>
+HWY_INLINE void unzip(V first, V second, V& even, V& odd) {
+  const hn::DFromV<V> d;
+#if HWY_MAX_BYTES == 32
+  // AMD cores move whole blocks in half the time of Highway's finer permutes.
+  const V lower = hn::ConcatLowerLower(d, second, first);
+  const V upper = hn::ConcatUpperUpper(d, second, first);
+  if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
+    even.raw = _mm256_shuffle_ps(lower.raw, upper.raw, _MM_SHUFFLE(2, 0, 2, 0));
+    odd.raw = _mm256_shuffle_ps(lower.raw, upper.raw, _MM_SHUFFLE(3, 1, 3, 1));
+    return;
+  }
+#endif
+  even = hn::ConcatEven(d, second, first);
+  odd = hn::ConcatOdd(d, second, first);
+}
+
 /// A vector's worth of the lanes of `first` and then `second`, from lane kStart on.
 template <int kStart, class V>
 HWY_INLINE V lanes_from(V first, V second) {

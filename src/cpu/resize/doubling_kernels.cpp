@@ -130,16 +130,19 @@ HWY_INLINE void gather_row(const std::array<const T*, 4>& rows, const T* ahead, 
   const auto blend = [&](int64_t at) TENON_INLINE_LAMBDA {
     const auto outer = hn::Add(hn::LoadU(d, rows[0] + at), hn::LoadU(d, rows[3] + at));
     const auto inner = hn::Add(hn::LoadU(d, rows[1] + at), hn::LoadU(d, rows[2] + at));
-    return hn::MulAdd(inner, hn::Set(d, T{3} / 16), hn::Mul(outer, hn::Set(d, T{1} / 16)));
+    return hn::MulAdd(inner, hn::Set(d, 3), outer);
   };
   const auto columns_of = [&](int64_t at) TENON_INLINE_LAMBDA {
     prefetch_lines<4 * HWY_MAX_BYTES>(ahead + 4 * at);
-    const auto lower = blend(2 * at);
-    const auto upper = blend(2 * at + kLanes<T>);
-    return Columns{hn::ConcatEven(d, upper, lower), hn::ConcatOdd(d, upper, lower)};
+    Columns columns{hn::Zero(d), hn::Zero(d)};
+    unzip(blend(2 * at), blend(2 * at + kLanes<T>), columns.even, columns.odd);
+    return columns;
   };
   const auto store = [&](int64_t at, Vector left, Columns own, Vector right) TENON_INLINE_LAMBDA {
-    hn::StoreU(hn::MulAdd(hn::Add(own.even, own.odd), hn::Set(d, 3), hn::Add(left, right)), d, to + at);
+    const auto near = hn::Set(d, T{3} / 16);
+    const auto far = hn::Set(d, T{1} / 16);
+    const auto inner = hn::MulAdd(own.even, near, hn::Mul(own.odd, near));
+    hn::StoreU(hn::MulAdd(right, far, hn::MulAdd(left, far, inner)), d, to + at);
   };
 
   const int64_t last = length - kLanes<T>;
