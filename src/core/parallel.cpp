@@ -12,8 +12,8 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 // What it takes to repay a thread for moving the data to its cache, to repay a join, and to repay waking the pool.
-constexpr double kShortestTaskNanoseconds = 3'000;
-constexpr double kJoinNanosecondsPerThread = 2'000;
+constexpr double kShortestTaskNanoseconds = 2'000;
+constexpr double kJoinNanosecondsPerThread = 1'250;
 constexpr double kExecutorJoinNanoseconds = 12'000;
 constexpr double kWakeUpNanoseconds = 100'000;
 

@@ -25,16 +25,17 @@ enum class Fold { kSum, kWeightedSum, kMax, kMaxAndWinner };
 struct Panel {
   int64_t column;
   int64_t end;
-  int64_t rows_ahead;  // how far to prefetch
-  int64_t rows_end;    // of the task, whose rows alone it may look at
+  int64_t rows_ahead;          // how far to prefetch
+  int64_t rows_end;            // of the task, whose rows alone it may look at
+  bool starts_a_line = false;  // in every row
 };
 
 /// Of a whole row, only the first lines: the hardware learns to fetch the rest, and does that faster.
 template <int64_t kBytes>
-HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row) {
+HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row, bool starts_a_line) {
   constexpr int64_t kHead = 3 * kCacheLine;
-  if (kBytes <= kHead || !is_whole_row) return prefetch_bytes(first, kBytes);
-  prefetch_lines<kHead>(first);
+  if (kBytes <= kHead ? !starts_a_line : !is_whole_row) return prefetch_bytes(first, kBytes);
+  prefetch_lines<std::min(kBytes, kHead)>(first);
 }
 
 /// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.
@@ -90,6 +91,7 @@ class Pooler {
         out_stride_(plan_.out.row_stride),
         out_(static_cast<T*>(plan_.out.data) + first_bag * out_stride_ + column_),
         is_whole_row_(panel.end - column_ == plan_.table.width),
+        starts_a_line_(panel.starts_a_line),
         is_mean_(plan_.bags.pooling == Pooling::kMean) {}
 
   HWY_INLINE void pool(Range bags) {
@@ -98,7 +100,8 @@ class Pooler {
       Sums sums;
       start(sums, own);
       for (; i < own.end; ++i) {
-        if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + rows_ahead_), is_whole_row_);
+        if (i < prefetch_end_)
+          prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + rows_ahead_), is_whole_row_, starts_a_line_);
         add(sums, i);
       }
       finish(sums, bag, own);
@@ -212,6 +215,7 @@ class Pooler {
   int64_t out_stride_;
   T* out_;
   bool is_whole_row_;
+  bool starts_a_line_;
   bool is_mean_;
 };
 
@@ -277,11 +281,16 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
   });
 }
 
+bool rows_start_lines(const RowTable& table) {
+  return offset_in_line(table.data) == 0 && table.row_stride * element_size(table.dtype) % kCacheLine == 0;
+}
+
 /// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.
+/// Rows of whole lines take fewer prefetches, which so pay sooner.
 int64_t prefetch_distance(const PoolJob& job) {
   const RowTable& table = job.plan.table;
   const int64_t row_bytes = table.width * element_size(table.dtype);
-  if (table.rows * row_bytes <= 512 << 10) return job.starts[job.plan.bags.count];
+  if (table.rows * row_bytes <= (rows_start_lines(table) ? 192 : 512) << 10) return job.starts[job.plan.bags.count];
   return std::clamp<int64_t>(8192 / row_bytes, 8, 24);
 }
 
@@ -296,7 +305,7 @@ void pool_rows(const PoolJob& job, Range bags) {
   const Kernels kernels = choose_kernels(job.plan);
   const int64_t vectors = ceil_div(table.width, kernels.lanes);
   if (vectors <= kernels.most_vectors)
-    return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead, rows_end});
+    return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead, rows_end, rows_start_lines(table)});
 
   // A few bags at a time go through all the panels, while the cache still holds the lines that two panels share.
   const int64_t panel_vectors = ceil_div(vectors, ceil_div(vectors, kernels.most_vectors));
