@@ -114,12 +114,10 @@ HWY_NOINLINE void blend_padded(const ColumnFilter& filter, int64_t first, int64_
       cover(length, hn::MaxLanes(d), [&](int64_t at) HWY_ATTR { hn::StoreU(hn::Zero(d), d, to + at); });
       ++taps;
       to = pitch.skip(to, 1);
-    } else if (!shares(1)) {
-      blend_rows(std::integral_constant<int, 1>());
-    } else if (kMost > 2 && shares(2) && shares(3)) {
+    } else if (kMost > 2 && shares(1) && shares(2) && shares(3)) {
       blend_rows(std::integral_constant<int, kMost>());
     } else {
-      blend_rows(std::integral_constant<int, 2>());
+      shares(1) ? blend_rows(std::integral_constant<int, 2>()) : blend_rows(std::integral_constant<int, 1>());
     }
   }
 }

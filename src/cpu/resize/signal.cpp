@@ -21,20 +21,51 @@ namespace {
 using resize::Job;
 
 constexpr int kSegment = 512;
+constexpr int kMostTogether = 7;
 
-/// For each segment of these outputs, calls locate(first, count), and then make(to, from, count) for each signal.
+/// The channels that go together as one sample: all, if they are few and interleaved on both sides; else 1.
+int channels_together(const Job& job) {
+  const bool are_interleaved =
+      job.from_strides.channel == 1 && job.to_strides.channel == 1 && job.to_strides.column == job.channels;
+  return are_interleaved && job.channels <= kMostTogether ? static_cast<int>(job.channels) : 1;
+}
+
+/// For each segment of these outputs, calls locate(first, count), and then make(to, from, count) for each signal of
+/// `together` channels.
 template <class T, class Locate, class Make>
-HWY_INLINE void for_each_segment(const Job& job, Range outputs, const Locate& locate, const Make& make) {
-  for (int64_t first = outputs.begin; first < outputs.end; first += kSegment) {
-    const auto count = static_cast<int>(std::min<int64_t>(kSegment, outputs.end - first));
+HWY_INLINE void for_each_segment(const Job& job, Range outputs, int together, const Locate& locate, const Make& make) {
+  const int most = kSegment / together;
+  for (int64_t first = outputs.begin; first < outputs.end; first += most) {
+    const auto count = static_cast<int>(std::min<int64_t>(most, outputs.end - first));
     locate(static_cast<int>(first), count);
     for (int64_t sample = 0; sample < job.batch; ++sample) {
       T* to = reinterpret_cast<T*>(job.to) + sample * job.to_strides.batch + first * job.to_strides.column;
       const T* from = reinterpret_cast<const T*>(job.from) + sample * job.from_strides.batch;
-      for (int64_t channel = 0; channel < job.channels; ++channel)
+      for (int64_t channel = 0; channel < job.channels; channel += together)
         make(to + channel * job.to_strides.channel, from + channel * job.from_strides.channel, count);
     }
   }
+}
+
+/// Copies the listed samples, each of `together` adjacent elements.
+template <class T>
+HWY_INLINE void gather(T* to, int64_t to_stride, const T* from, int64_t from_stride, const int* inputs, int count,
+                       int together) {
+  const auto copy_each = [&]<size_t kPiece>(std::integral_constant<size_t, kPiece>, auto is_one_piece)
+                             TENON_INLINE_LAMBDA {
+                               const size_t last = static_cast<size_t>(together) - kPiece;
+#pragma GCC unroll 4
+                               for (int i = 0; i < count; ++i) {
+                                 const T* sample = from + inputs[i] * from_stride;
+                                 std::memcpy(to + i * to_stride, sample, kPiece * sizeof(T));
+                                 if (!is_one_piece)
+                                   std::memcpy(to + i * to_stride + last, sample + last, kPiece * sizeof(T));
+                               }
+                             };
+  if (together == 1) return copy_each(std::integral_constant<size_t, 1>(), std::true_type());
+  if (together == 2) return copy_each(std::integral_constant<size_t, 2>(), std::true_type());
+  if (together == 3) return copy_each(std::integral_constant<size_t, 2>(), std::false_type());
+  copy_each(std::integral_constant<size_t, 4>(), std::false_type());
 }
 
 template <class Bits>
@@ -49,10 +80,11 @@ void pick_nearest(const Job& job, Range outputs) {
   const auto locate = [&](int first, int count) TENON_INLINE_LAMBDA {
     for (int i = 0; i < count; ++i) inputs[i] = std::min(resize::nearest_input(first + i, step, offset), last);
   };
-  for_each_segment<Bits>(job, outputs, locate, [&](Bits* to, const Bits* from, int count) TENON_INLINE_LAMBDA {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + inputs[i] * from_stride, sizeof(Bits));
-  });
+  const int together = channels_together(job);
+  for_each_segment<Bits>(job, outputs, together, locate,
+                         [&](Bits* to, const Bits* from, int count) TENON_INLINE_LAMBDA {
+                           gather(to, to_stride, from, from_stride, inputs, count, together);
+                         });
 }
 
 template <class T>
@@ -67,7 +99,10 @@ void blend_linear(const Job& job, Range outputs) {
   const int64_t from_stride = job.from_strides.column;
   int lefts[kSegment];
   int rights[kSegment];
+  const int together = channels_together(job);
   HWY_ALIGN Sum fractions[kSegment] = {};
+  HWY_ALIGN Sum repeated[kSegment + kMostTogether + kLanes<Sum>] = {};  // each fraction, for each channel
+  const Sum* factors = together == 1 ? fractions : repeated;
   const auto locate = [&](int first, int count) TENON_INLINE_LAMBDA {
     for (int i = 0; i < count; ++i) {
       const auto [input, fraction] =
@@ -78,25 +113,30 @@ void blend_linear(const Job& job, Range outputs) {
       rights[i] = fraction == 0 ? input : next;
       fractions[i] = fraction;
     }
+    for (int64_t i = 0; together > 1 && i < count; ++i) {
+      TENON_UNROLL
+      for (int lane = 0; lane < kMostTogether; lane += kLanes<Sum>)
+        hn::StoreU(hn::Set(d, fractions[i]), d, repeated + i * together + lane);
+    }
   };
   T left_values[kSegment] = {};
   T right_values[kSegment] = {};
-  for_each_segment<T>(job, outputs, locate, [&](T* to, const T* from, int count) TENON_INLINE_LAMBDA {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) {
-      left_values[i] = from[lefts[i] * from_stride];
-      right_values[i] = from[rights[i] * from_stride];
-    }
-    const bool is_direct = to_stride == 1 && count == kSegment;
+  for_each_segment<T>(job, outputs, together, locate, [&](T* to, const T* from, int samples) TENON_INLINE_LAMBDA {
+    gather(left_values, together, from, from_stride, lefts, samples, together);
+    gather(right_values, together, from, from_stride, rights, samples, together);
+    const int count = samples * together;
+    const bool is_direct = to_stride == together && count == kSegment;
     T* results = is_direct ? to : left_values;
     for (int64_t i = 0; i < count; i += kLanes<Sum>) {
       const auto left = load_as(d, left_values + i);
       const auto right = load_as(d, right_values + i);
-      const auto fraction = hn::Load(d, fractions + i);
+      const auto fraction = hn::Load(d, factors + i);
       const auto blended = hn::MulAdd(right, fraction, hn::Mul(left, hn::Sub(hn::Set(d, 1), fraction)));
       store_as(hn::IfThenElse(hn::Eq(left, right), left, blended), d, results + i);
     }
-    for (int i = 0; !is_direct && i < count; ++i) to[i * to_stride] = results[i];
+    if (is_direct) return;
+    if (to_stride == together) return void(std::copy_n(results, count, to));
+    for (int i = 0; i < count; ++i) to[i * to_stride] = results[i];
   });
 }
 
@@ -112,7 +152,7 @@ void average(const Job& job, Range outputs) {
       windows[i] = {begin, end};
     }
   };
-  for_each_segment<T>(job, outputs, locate, [&](T* to, const T* from, int count) TENON_INLINE_LAMBDA {
+  for_each_segment<T>(job, outputs, 1, locate, [&](T* to, const T* from, int count) TENON_INLINE_LAMBDA {
     for (int i = 0; i < count; ++i) {
       const auto [begin, end] = windows[i];
       const auto sample = [&](int64_t at) { return static_cast<double>(from[at * from_stride]); };

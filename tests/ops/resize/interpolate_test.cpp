@@ -56,6 +56,10 @@ TEST_P(InterpolateEachDType, StretchesLongSignals) {
            {{2, 2, 1}, kLinear, {.size = 8'192}},
            {{1, 3, 11}, kLinear, {.size = 8'801, .align_corners = true}},
            {{1, 2, 26}, kNearest, {.size = 9'001}},
+           {{1, 4, 19}, kLinear, {.size = 8'200}},
+           {{1, 7, 23}, kLinear, {.size = 8'195}},
+           {{1, 3, 31}, kNearest, {.size = 8'193}},
+           {{1, 5, 17}, kNearest, {.size = 8'194}},
            {{2, 1, 29}, kNearestExact, {.size = 8'300}},
        }) {
     for (int64_t layout = 0; layout < 3; ++layout) expect_plain_loop(random, resize, GetParam(), layout);

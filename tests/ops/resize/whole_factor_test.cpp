@@ -70,7 +70,7 @@ TEST(Doubling, HasThePlainLoopsGradientAtEveryWidth) {
 TEST(Doubling, KeepsAnInfinityToTheOutputsThatReadIt) {
   const ResizeCase resize = doubling(2, 3, 21);
   const auto with_infinity = [](const Dims& sizes, int64_t spot) {
-    const Tensor tensor = Tensor::zeros(sizes);
+    Tensor tensor = Tensor::zeros(sizes);
     tensor.span<float>().data()[spot] = static_cast<float>(kInfinity);
     return tensor;
   };
