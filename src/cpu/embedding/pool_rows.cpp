@@ -286,7 +286,7 @@ bool rows_start_lines(const RowTable& table) {
 }
 
 /// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.
-/// Rows of whole lines take fewer prefetches, which so pay sooner.
+/// Rows that start a line take one prefetch less, so a smaller table gains.
 int64_t prefetch_distance(const PoolJob& job) {
   const RowTable& table = job.plan.table;
   const int64_t row_bytes = table.width * element_size(table.dtype);

@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/copy_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/resize/rows-inl.h"
+#include "cpu/resize/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {

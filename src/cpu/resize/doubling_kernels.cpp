@@ -13,7 +13,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/doubling_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -31,8 +31,8 @@ struct Stripe {
   int64_t to_pitch;
 };
 
-/// Goes down one vector of source columns. Each sum is rounded as in the general kernels, but a filtered row is kept at
-/// a quarter of its value, which saves half of the products that blend it.
+/// Goes down one vector of source columns. A filtered row is kept at a quarter of its value, which saves half of the
+/// products that blend it. Short of underflow, each sum is still rounded as in the general kernels.
 template <bool kIsFirst, bool kIsLast, class T>
 HWY_INLINE void double_down(const Stripe<T>& stripe, int64_t column, const T*& ahead) {
   const hn::ScalableTag<T> d;
@@ -104,7 +104,7 @@ void double_planes(const ColumnFilter& height, const RowFilter& width, int64_t f
   for (int64_t row = first, end = 0; row < stop; row = end) {
     if (row == image_end) image_end += height.image_rows;
     end = std::min(stop, image_end);
-    if (end - row > most + most / 2) end = (row + most) | 1;
+    if (end - row > most + most / 2) end = (row + most) | 1;  // between two pairs
     const bool starts_alone = row % 2 == 0;
     const Stripe<T> stripe{.from = source(row / 2),
                            .to = reinterpret_cast<T*>(band.at(row - first)),
@@ -127,10 +127,12 @@ HWY_INLINE void gather_row(const std::array<const T*, 4>& rows, const T* ahead, 
     Vector even;
     Vector odd;
   };
+  // A quarter of the blend. It scales before it adds, so that only a result can overflow.
   const auto blend = [&](int64_t at) TENON_INLINE_LAMBDA {
-    const auto outer = hn::Add(hn::LoadU(d, rows[0] + at), hn::LoadU(d, rows[3] + at));
-    const auto inner = hn::Add(hn::LoadU(d, rows[1] + at), hn::LoadU(d, rows[2] + at));
-    return hn::MulAdd(inner, hn::Set(d, 3), outer);
+    const auto near = hn::Set(d, T{3} / 16);
+    const auto far = hn::Set(d, T{1} / 16);
+    const auto upper = hn::MulAdd(hn::LoadU(d, rows[1] + at), near, hn::Mul(hn::LoadU(d, rows[0] + at), far));
+    return hn::MulAdd(hn::LoadU(d, rows[3] + at), far, hn::MulAdd(hn::LoadU(d, rows[2] + at), near, upper));
   };
   const auto columns_of = [&](int64_t at) TENON_INLINE_LAMBDA {
     prefetch_lines<4 * HWY_MAX_BYTES>(ahead + 4 * at);
@@ -139,10 +141,7 @@ HWY_INLINE void gather_row(const std::array<const T*, 4>& rows, const T* ahead, 
     return columns;
   };
   const auto store = [&](int64_t at, Vector left, Columns own, Vector right) TENON_INLINE_LAMBDA {
-    const auto near = hn::Set(d, T{3} / 16);
-    const auto far = hn::Set(d, T{1} / 16);
-    const auto inner = hn::MulAdd(own.even, near, hn::Mul(own.odd, near));
-    hn::StoreU(hn::MulAdd(right, far, hn::MulAdd(left, far, inner)), d, to + at);
+    hn::StoreU(hn::MulAdd(hn::Add(own.even, own.odd), hn::Set(d, 3), hn::Add(left, right)), d, to + at);
   };
 
   const int64_t last = length - kLanes<T>;

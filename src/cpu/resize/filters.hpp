@@ -54,6 +54,12 @@ inline std::int16_t weight_part(double weight, bool wide, int64_t part) {
   return static_cast<std::int16_t>(part == 0 ? whole >> kLowWeightBits : whole & ((1 << kLowWeightBits) - 1));
 }
 
+/// Widens this byte and the next pixel's into a pair of 16-bit lanes, as a byte shuffle.
+constexpr std::uint32_t pair_shuffle(int64_t byte, int64_t channels) {
+  constexpr std::uint32_t kZeroUpperBytes = 0x80008000;
+  return static_cast<std::uint32_t>(byte | (byte + channels) << 16U) | kZeroUpperBytes;
+}
+
 /// Windows with their weights in the arithmetic's type. In fixed point, windows count pairs of inputs (2i, 2i + 1),
 /// and a weight is the pair's two 16-bit ones; a wide pair takes two of those, high then low.
 struct PackedTaps {
@@ -112,7 +118,7 @@ struct Rows {
 enum class Writing {
   kPlain,
   kFetching,   // the result is large, so it asks for their lines kWriteAhead bytes early
-  kStreaming,  // past the caches; the rows are whole lines
+  kStreaming,  // mostly past the caches; the rows are whole lines
 };
 
 /// Rows to write.
@@ -136,7 +142,7 @@ struct RowBatch {
 
 /// For kSlide: the inputs from the start of one window to the start of the next.
 struct Span {
-  /// In place of three pairs, where one load holds them all.
+  /// In place of 3 pairs, for five pixels of three bytes, which one load holds.
   static constexpr std::int32_t kFivePixels = 0;
 
   std::int32_t offset;  // in bytes
@@ -202,6 +208,7 @@ struct ColumnFilter {
 RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter);
 RowFilter::Kernel float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter);
 RowFilter::Kernel fixed_row_kernel(RowMethod method, bool wide, const RowFilter& filter);
+RowFilter::Kernel slide_kernel(bool wide, const RowFilter& filter);
 
 /// Both passes at once, with no rows between them, for one or two taps along each axis. `from` is no ring.
 using CornerKernel = void (*)(const ColumnFilter& height, const RowFilter& width, int64_t first, int64_t count,
@@ -211,7 +218,7 @@ using CornerKernel = void (*)(const ColumnFilter& height, const RowFilter& width
 ColumnFilter::Kernel float_column_kernel(DType from, int padded_taps);
 /// For kPixels with a vector of channels or more, and for kShuffle, which reads only f32 and f64.
 CornerKernel corner_kernel(DType from, RowMethod method, const RowFilter& width);
-/// For planes of f32 or f64 whose narrower side has rows of a vector or more.
+/// For planes of f32 or f64 where the rows of both source and result hold a vector.
 CornerKernel doubling_kernel(DType dtype, bool backward);
 
 /// Calls visitor(From(), T()) with the source's type and the arithmetic's.

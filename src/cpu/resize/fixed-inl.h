@@ -6,6 +6,8 @@
 #define TENON_CPU_RESIZE_FIXED_INL_H
 #endif
 
+#include <algorithm>
+
 #include "cpu/resize/filters.hpp"
 #include "cpu/simd-inl.h"
 
@@ -74,6 +76,30 @@ class WordRounder {
 
  private:
   hn::Vec<Words> factor_;
+};
+
+/// Ends the first pass: two rows' sums become one row of 16-bit pairs.
+/// With kHighHalves the shift is known to be above 16.
+template <bool kHighHalves = false>
+class PairRounder {
+ public:
+  HWY_INLINE PairRounder(Rounding rounding, bool clamps)
+      : round_(spare_bits(rounding)), shift_(rounding.shift - spare_bits(rounding)), clamps_(clamps) {}
+
+  HWY_INLINE hn::Vec<Bytes> operator()(hn::Vec<Sums> upper_row, hn::Vec<Sums> lower_row) const {
+    const Words d;
+    const auto even = hn::BitCast(d, hn::ShiftRightSame(upper_row, kHighHalves ? 16 : shift_));
+    const auto odd = hn::BitCast(d, kHighHalves ? lower_row : hn::ShiftLeftSame(lower_row, 16 - shift_));
+    const auto pairs = round_(hn::OddEven(odd, even));
+    return hn::BitCast(Bytes(), clamps_ ? hn::Min(hn::Max(pairs, hn::Zero(d)), hn::Set(d, 255)) : pairs);
+  }
+
+ private:
+  static int spare_bits(Rounding rounding) { return std::max(rounding.shift - 16, 1); }
+
+  WordRounder round_;
+  int shift_;
+  bool clamps_;
 };
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -38,7 +38,7 @@ HWY_INLINE void blend_few(D d, const Rows& from, const FewTaps<T, kTaps>* taps, 
   T* targets[kOutputs];
   TENON_UNROLL
   for (int i = 0; i < kOutputs; ++i) targets[i] = pitch.skip(to, i);
-  // Of four rows that stream, the first takes the way through the cache, which works beside the other.
+  // Of four rows that stream, the first uses ordinary stores, which overlap with the others'.
   constexpr int kCached = kWriting != Writing::kStreaming ? kOutputs : kOutputs / 4;
   const auto blend_at = [&]<int kVectors>(int64_t at, std::integral_constant<int, kVectors>) TENON_INLINE_LAMBDA {
     hn::Vec<D> pixels[kVectors][kTaps];
@@ -86,7 +86,8 @@ HWY_INLINE void blend_few(D d, const Rows& from, const FewTaps<T, kTaps>* taps, 
 constexpr bool go_together(int64_t pitch, Writing writing) {
   if (writing != Writing::kStreaming) return pitch % HWY_MAX_BYTES == 0;
   constexpr int64_t kPage = 4096;
-  const auto are_apart = [&](int64_t rows) { return (rows * pitch + 192) % kPage > 2 * 192; };
+  constexpr int64_t kTooNear = 3 * kCacheLine;
+  const auto are_apart = [&](int64_t rows) { return (rows * pitch + kTooNear) % kPage > 2 * kTooNear; };
   return pitch > kPage && are_apart(1) && are_apart(2) && are_apart(3);
 }
 

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/float_row_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/resize/rows-inl.h"
+#include "cpu/resize/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {

@@ -15,12 +15,12 @@ using resize::AxisTable;
 using resize::Taps;
 
 constexpr int64_t kBatchBytes = 16 << 10;
-constexpr int64_t kFixedBatchBytes = 64 << 10;  // that arithmetic hides the second cache
+constexpr int64_t kFixedBatchBytes = 64 << 10;  // fixed point is slow enough to hide L2's latency
 constexpr int64_t kStripBytes = 8 << 10;
 constexpr int64_t kCornerStripBytes = 64 << 10;  // corners buffer nothing
 constexpr int64_t kLeastCornerRows = 9;          // to stage at once
 constexpr int64_t kShortRowBytes = 1 << 10;
-constexpr int64_t kLongRepeat = 48;
+constexpr int64_t kLongRepeat = 48;  // in vectors
 constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
 
@@ -98,7 +98,7 @@ class Planner {
     const bool blends_in_place = can_blend_source() && !plan_.blends_depth;
     const bool ring_too_large = !blends_in_place && height_.widest > kMostStagedRows && width_.step > 1;
     double cycles = row_choice_.cycles;
-    // A crop of a doubled plane must sum as the doubling kernel does.
+    // The doubling kernel sums along rows first, and so must a crop that cannot use it.
     const bool rows_go_first = rows_first <= columns_first ||
                                (key_.channels == 1 && has_two_taps() && width_.step == 0.5 && height_.step == 0.5);
     if (doubles_) {

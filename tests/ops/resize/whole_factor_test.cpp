@@ -91,6 +91,19 @@ TEST(Doubling, KeepsAnInfinityToTheOutputsThatReadIt) {
   }
 }
 
+TEST(Doubling, HasAFiniteGradientWhereTheSumIs) {
+  const ResizeCase resize = doubling(1, 4, 19);
+  std::vector<double> values(size_t{8} * 38);
+  values[3 * 38 + 9] = values[4 * 38 + 9] = 0x1p127;
+  for (size_t row = 0; row < 8; ++row) {
+    values[row * 38 + 20] = 0x1p127;
+    values[row * 38 + 21] = -0x1p127;
+  }
+  const Tensor grad_output = tensor_of(resize.result_sizes(), values);
+  EXPECT_TRUE(near(as_f64(interpolate_backward(grad_output, resize.sizes, kBilinear, resize.options)),
+                   plain_gradient(grad_output)));
+}
+
 TEST(Doubling, GivesTheSameBitsHoweverTheWorkIsShared) {
   Random random(3);
   for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
