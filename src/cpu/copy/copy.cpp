@@ -22,7 +22,7 @@ constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kGatheredRows = 64;
 constexpr int64_t kGatheredBytes = 256;
-constexpr int64_t kColdTransposeBytes = 2 << 20;
+constexpr int64_t kNearBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
 
@@ -62,7 +62,10 @@ class Copy {
     for (int64_t axis = 0, rest = tiles.begin; rest > 0; rest /= steps_.data()[axis++]) {
       index.data()[axis] = rest % steps_.data()[axis];
     }
-    const bool is_cold = elements() * from_size_ >= kColdTransposeBytes;
+    const int64_t bytes = elements() * from_size_;
+    const Distance distance = bytes < kNearBytes       ? Distance::kNear
+                              : bytes < kColdFromBytes ? Distance::kLastCache
+                                                       : Distance::kMemory;
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       std::byte* to = plan_.to;
       const std::byte* from = plan_.from;
@@ -74,7 +77,7 @@ class Copy {
         const auto [size, to_stride, from_stride] = plan_.axes[axis];
         return {std::min(tile_[axis], size - index[axis] * tile_[axis]), to_stride, from_stride};
       };
-      copy_tile(to, from, {part_of(0), part_of(1), part_of(2), is_cold});
+      copy_tile(to, from, {part_of(0), part_of(1), part_of(2), distance});
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
     if (stream_ != nullptr) end_streaming();
@@ -133,7 +136,7 @@ class Copy {
       bring(longest, &outer);
     }
     // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
-    const bool in_vectors = !converts() && inner.to_stride == 1 && (inner.from_stride == 0 || inner.from_stride == 1);
+    const bool in_vectors = !converts() && moves_in_vectors(inner, to_size_);
     by_columns_ = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
     if (by_columns_) std::swap(inner, outer);
   }
@@ -201,7 +204,8 @@ class Copy {
     alignas(64) std::array<std::byte, kTileBytes> stage;
     const int64_t row_bytes = inner.size * to_size_;
     const int64_t pitch = odd_pitch(row_bytes);
-    move_(stage.data(), from, {.inner = inner, .outer = {outer.size, pitch / to_size_, 1}, .is_cold = true});
+    move_(stage.data(), from,
+          {.inner = inner, .outer = {outer.size, pitch / to_size_, 1}, .distance = Distance::kMemory});
     for (int64_t row = 0, fetched = 0; row < outer.size; ++row) {
       for (; fetched * outer.size < (row + 1) * inner.size; ++fetched)
         prefetch_bytes(from + (inner.size + fetched) * inner.from_stride * from_size_, outer.size * from_size_);

@@ -80,18 +80,17 @@ HWY_NOINLINE void move_singly(T* to, const T* from, CopyAxis inner, CopyAxis out
 template <class T>
 void move_tile(void* target, const void* source, const CopyTile& tile) {
   using D = hn::ScalableTag<T>;
-  const auto [count, to_stride, from_stride] = tile.inner;
-  void (*in_vectors)(T*, const T*, int64_t, CopyAxis) = nullptr;
-  if (from_stride == 0) in_vectors = move_in_vectors<0, D>;
-  if (from_stride == 1) in_vectors = move_in_vectors<1, D>;
-  if constexpr (sizeof(T) > 1) {
-    if (from_stride == -1) in_vectors = move_in_vectors<-1, D>;
-  }
-  if (from_stride >= 2 && from_stride <= 4 && count * int64_t{sizeof(T)} > 16)
-    in_vectors = std::array{&move_in_vectors<2, D, T>, &move_in_vectors<3, D, T>, &move_in_vectors<4, D, T>}
-                     .data()[from_stride - 2];
+  static constexpr std::array kByStride = {
+      &move_in_vectors<(sizeof(T) > 1 ? -1 : 1), D, T>,  // bytes are reversed singly
+      &move_in_vectors<0, D, T>,
+      &move_in_vectors<1, D, T>,
+      &move_in_vectors<2, D, T>,
+      &move_in_vectors<3, D, T>,
+      &move_in_vectors<4, D, T>};
+  const auto in_vectors =
+      moves_in_vectors(tile.inner, sizeof(T)) ? kByStride.data()[tile.inner.from_stride + 1] : nullptr;
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
-    if (tile.inner.to_stride == 1 && in_vectors != nullptr) return in_vectors(to, from, tile.inner.size, tile.outer);
+    if (in_vectors != nullptr) return in_vectors(to, from, tile.inner.size, tile.outer);
     move_singly(to, from, tile.inner, tile.outer);
   });
 }

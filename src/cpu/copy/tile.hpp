@@ -8,14 +8,24 @@
 
 namespace tenon::cpu {
 
+/// Where a source is likely to lie, by the size of the whole copy. From afar it repays asking for lines ahead.
+enum class Distance { kNear, kLastCache, kMemory };
+
 /// A few rows in each of a few planes, at any strides.
 struct CopyTile {
   CopyAxis inner;
   CopyAxis outer;
   CopyAxis planes = {1, 0, 0};
-  bool is_cold = false;  // part of a copy so large that it repays asking for lines ahead
+  Distance distance = Distance::kNear;
 };
 using MoveTile = void (*)(void* to, const void* from, const CopyTile& tile);
+
+/// Whether `row_mover` has vectors for rows like this.
+constexpr bool moves_in_vectors(CopyAxis row, int64_t element_size) {
+  if (row.to_stride != 1 || row.from_stride < -1 || row.from_stride > 4) return false;
+  if (row.from_stride == -1) return element_size > 1;
+  return row.from_stride <= 1 || row.size * element_size > 16;
+}
 
 /// The kernel that copies a tile, row by row.
 MoveTile row_mover(int64_t element_size);

@@ -67,16 +67,24 @@ HWY_NOINLINE const T* transpose_band(T* to, const T* from, const CopyTile& tile,
   return run;
 }
 
+/// Whether so many long source rows lie in the last cache that reading a few at a time beats writing in order.
+bool favours_the_source(const CopyTile& tile, int64_t size) {
+  const int64_t columns = tile.inner.size;
+  return tile.distance == Distance::kLastCache && tile.outer.to_stride == columns && columns >= 192 && size > 1 &&
+         columns <= tile.outer.size && rows_in_first_cache(tile.inner.from_stride * size) >= 128;
+}
+
 /// How many columns, and so source rows, to take at a time.
 int64_t band_columns(const CopyTile& tile, int64_t size) {
   const int64_t pitch = std::abs(tile.inner.from_stride) * size;
   const int64_t line = kCacheLine / size;
   const int64_t most = std::max(rows_in_first_cache(pitch) / 2, line);
+  if (favours_the_source(tile, size)) return std::max<int64_t>(line, 32);
   const bool is_small = tile.inner.size * tile.outer.size * size <= 16 << 10;
   const bool writes_in_order = tile.outer.to_stride == tile.inner.size && tile.inner.size * size <= pitch;
   if ((is_small || writes_in_order) && tile.inner.size < most + line) return tile.inner.size;
   // A short band spreads the wait for the source over the writing of all its rows.
-  const int64_t least = (tile.is_cold ? 4 : 2) * line;
+  const int64_t least = (tile.distance == Distance::kNear ? 2 : 4) * line;
   return std::min(most, pitch * least >= 4096 ? least : 4096 / std::max<int64_t>(pitch, 16) / line * line);
 }
 
@@ -129,11 +137,13 @@ void transpose_squares(void* target, const void* source, const CopyTile& tile) {
   }
   const int64_t band = band_columns(tile, sizeof(T));
   const bool fetches_next_band = from_pitch == rows && (band < columns || rows * int64_t{sizeof(T)} < 512);
-  const bool fetches = tile.is_cold && std::min(rows, columns) > 16;  // the hardware follows a few rows
-  const auto kernel = !fetches                          ? transpose_band<Fetch::kNothing, D, T>
-                      : fetches_next_band               ? transpose_band<Fetch::kRun, D, T>
-                      : tile.outer.to_stride == columns ? transpose_band<Fetch::kRunAndRows, D, T>
-                                                        : transpose_band<Fetch::kRows, D, T>;
+  // The hardware follows a few rows.
+  const bool fetches = tile.distance != Distance::kNear && std::min(rows, columns) > 16;
+  const bool fetches_result = tile.outer.to_stride == columns && !favours_the_source(tile, sizeof(T));
+  const auto kernel = !fetches            ? transpose_band<Fetch::kNothing, D, T>
+                      : fetches_next_band ? transpose_band<Fetch::kRun, D, T>
+                      : fetches_result    ? transpose_band<Fetch::kRunAndRows, D, T>
+                                          : transpose_band<Fetch::kRows, D, T>;
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
     // A result that is written in bands has no order, so it is the next tile's that comes in.
     const int64_t rows_ahead = band < columns ? rows : kSide<T>;

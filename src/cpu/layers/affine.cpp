@@ -23,19 +23,21 @@ Affine without_dotted(Affine affine) {
   return affine;
 }
 
-/// The packed product of a few rows.
-void multiply_block(const LinearPlan& plan, const Affine& affine, Range rows, Range strips) {
+/// The packed product of a few rows. The same task goes on to compute the rows up to `end_of_task`.
+void multiply_block(const LinearPlan& plan, const Affine& affine, Range rows, int64_t end_of_task, Range strips) {
   const ProductKernel& kernel = product_kernel();
   const int64_t pitch = plan.affine.units;
   const int64_t count = rows.end - rows.begin;
   std::array<const float*, kRowsPerProduct> inputs;
   for (int64_t row = 0; row < count; ++row) inputs.data()[row] = plan.input + (rows.begin + row) * plan.input_stride;
   float* out = plan.output + rows.begin * pitch + strips.begin * kernel.strip_width();
-  if (affine.units >= kernel.lanes) return kernel.multiply({&affine, strips, inputs.data(), count, out, pitch});
+  // A row shorter than a vector runs on into later ones, which overwrite that. The task's last block has no later ones.
+  if (affine.units >= kernel.lanes || (end_of_task - rows.end) * pitch >= kernel.lanes)
+    return kernel.multiply({&affine, strips, inputs.data(), count, out, pitch});
 
-  alignas(64) std::array<float, kRowsPerProduct * kWidestVector> vectors;
-  kernel.multiply({&affine, strips, inputs.data(), count, vectors.data(), kernel.lanes});
-  row_mover(sizeof(float))(out, vectors.data(), {{affine.units, 1, 1}, {count, pitch, kernel.lanes}});
+  alignas(64) std::array<float, kRowsPerProduct * kWidestVector> dense;
+  kernel.multiply({&affine, strips, inputs.data(), count, dense.data(), pitch});
+  std::copy_n(dense.data(), count * pitch, out);
 }
 
 }  // namespace
@@ -117,7 +119,7 @@ void linear(const LinearPlan& plan) {
       const Range block{row, row + (left <= most_rows      ? left
                                     : left < 2 * most_rows ? round_up(left / 2, 12)
                                                            : most_rows)};
-      if (strips.begin < strips.end) multiply_block(plan, packed, block, strips);
+      if (strips.begin < strips.end) multiply_block(plan, packed, block, rows.end, strips);
       if (dotted > 0 && (share_rows || task == tasks - 1)) dots(plan, dotted_weights, block, packed.units);
       row = block.end;
     }
