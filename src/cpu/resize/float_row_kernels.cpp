@@ -185,7 +185,7 @@ struct LongDots : RowTypes<T, T> {
 };
 
 /// Lanes past a pixel's last channel spill into the next pixel, which then overwrites them.
-template <class D>
+template <class D, bool kIsOneVector>
 struct Pixels : RowTypes<hn::TFromD<D>, hn::TFromD<D>> {
   using T = hn::TFromD<D>;
 
@@ -210,10 +210,14 @@ struct Pixels : RowTypes<hn::TFromD<D>, hn::TFromD<D>> {
         }
         store_rows<kRows>(sums, d, to, at + channel, writable);
       };
-      if (window.count == 2 && channels <= kStep) {
-        filter_from(0, std::integral_constant<int, 2>());
-      } else {
+      if (!kIsOneVector) {
         for (int64_t channel = 0; channel < channels; channel += kStep) filter_from(channel, window.count);
+      } else if (window.count == 2) {
+        filter_from(0, std::integral_constant<int, 2>());
+      } else if (window.count == 4) {
+        filter_from(0, std::integral_constant<int, 4>());
+      } else {
+        filter_from(0, window.count);
       }
       at += channels;
     }
@@ -226,7 +230,8 @@ RowFilter::Kernel pixels_kernel(int64_t channels) {
   if constexpr (hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) > kBlockBytes) {
     if (2 * channels <= static_cast<int64_t>(hn::MaxLanes(D()))) return pixels_kernel<hn::Half<D>>(channels);
   }
-  return filter_rows<Pixels<D>>;
+  if (channels <= static_cast<int64_t>(hn::MaxLanes(D()))) return filter_rows<Pixels<D, true>>;
+  return filter_rows<Pixels<hn::ScalableTag<hn::TFromD<D>>, false>>;
 }
 
 template <class T>

@@ -25,7 +25,7 @@ RowChoice choose_float_method(const resize::AxisTable& width, double channels, d
     if (cycles < best.cycles) best = {method, cycles};
   };
   const double side = kBlockBytes / size;
-  if (channels < side) {
+  if (channels <= side) {
     const double group =
         width.step <= 1 ? side : std::max(1.0, std::floor((side / channels - 1) / width.step) + 1) * channels;
     consider(RowMethod::kShuffle, channels / group * (0.55 * taps + (group < side ? 0.7 : 0.3)));

@@ -87,12 +87,14 @@ void pick_nearest(const Job& job, Range outputs) {
                          });
 }
 
+/// Also enlarges by area, where a window has one sample or two.
 template <class T>
 void blend_linear(const Job& job, Range outputs) {
   using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
   const hn::ScalableTag<Sum> d;
   const resize::Axis& axis = job.spec.axes[resize::kWidth];
   const auto step = resize::pytorch_step<Sum>(job.spec, axis);
+  const bool is_area = job.spec.filter == resize::Filter::kArea;
   const bool align_corners = job.spec.align_corners;
   const auto last = static_cast<int>(axis.inputs - 1);
   const int64_t to_stride = job.to_strides.column;
@@ -104,7 +106,14 @@ void blend_linear(const Job& job, Range outputs) {
   HWY_ALIGN Sum repeated[kSegment + kMostTogether + kLanes<Sum>] = {};  // each fraction, for each channel
   const Sum* factors = together == 1 ? fractions : repeated;
   const auto locate = [&](int first, int count) TENON_INLINE_LAMBDA {
-    for (int i = 0; i < count; ++i) {
+    resize::PyTorchAreas areas(first, axis);
+    for (int i = 0; is_area && i < count; ++i) {
+      const auto [begin, end] = areas.next();
+      lefts[i] = static_cast<int>(begin);
+      rights[i] = static_cast<int>(end - 1);
+      fractions[i] = 0.5;
+    }
+    for (int i = 0; !is_area && i < count; ++i) {
       const auto [input, fraction] =
           resize::pytorch_position(first + i, step, last, resize::Filter::kLinear, align_corners);
       // An input of no weight is not read, as it could be NaN: the other one takes both places.
@@ -147,8 +156,9 @@ void average(const Job& job, Range outputs) {
   const int64_t from_stride = job.from_strides.column;
   Range windows[kSegment];
   const auto locate = [&](int first, int count) {
+    resize::PyTorchAreas areas(first, axis);
     for (int i = 0; i < count; ++i) {
-      const auto [begin, end] = resize::pytorch_area(first + i, axis);
+      const auto [begin, end] = areas.next();
       windows[i] = {begin, end};
     }
   };
@@ -172,7 +182,8 @@ using SignalKernel = void (*)(const Job& job, Range outputs);
 SignalKernel find_signal_kernel(const resize::Spec& spec) {
   return visit_dtype(spec.dtype, [&]<class T>(T) -> SignalKernel {
     if constexpr (!std::is_integral_v<T>) {
-      if (spec.filter == resize::Filter::kArea) return average<T>;
+      const resize::Axis& axis = spec.axes[resize::kWidth];
+      if (spec.filter == resize::Filter::kArea && axis.inputs > axis.outputs) return average<T>;
       if (!spec.is_nearest()) return blend_linear<T>;
     }
     return pick_nearest<hwy::UnsignedFromSize<sizeof(T)>>;

@@ -26,7 +26,7 @@ Taps pytorch_filtered(const Spec& spec, const Axis& axis) {
 Taps adaptive_mean(const Axis& axis) {
   std::vector<double> weights;
   return build_taps(axis, [&](Taps& taps, int64_t i) {
-    const auto [begin, end] = pytorch_area(i, axis);
+    const auto [begin, end] = PyTorchAreas(i, axis).next();
     weights.assign(static_cast<size_t>(end - begin), ratio<double>(1, end - begin));
     taps.add_output(begin, weights);
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <utility>
 
 #include "ops/resize/spec.hpp"
@@ -29,10 +30,30 @@ template <class T>
 
 inline double nearest_offset(Filter filter) { return filter == Filter::kNearest ? 0 : 0.5; }
 
-/// The first input that an output of the area mode averages, and the one after its last.
-inline std::pair<int64_t, int64_t> pytorch_area(int64_t output, const Axis& axis) {
-  return {output * axis.inputs / axis.outputs, ceil_div((output + 1) * axis.inputs, axis.outputs)};
-}
+/// The windows of the area mode, from one output on. It steps, as a division takes longer than a short mean does.
+class PyTorchAreas {
+ public:
+  PyTorchAreas(int64_t output, const Axis& axis)
+      : outputs_(axis.outputs),
+        step_(std::div(axis.inputs, outputs_)),
+        edge_(std::div(output * axis.inputs, outputs_)) {}
+
+  /// The first input that the next output averages, and the one after its last.
+  std::pair<int64_t, int64_t> next() {
+    const int64_t begin = edge_.quot;
+    const int64_t carry = edge_.rem + step_.rem >= outputs_ ? 1 : 0;
+    edge_.quot += step_.quot + carry;
+    edge_.rem += step_.rem - (-carry & outputs_);
+    return {begin, edge_.quot + (edge_.rem > 0 ? 1 : 0)};
+  }
+
+ private:
+  using Fraction = decltype(std::div(int64_t{}, int64_t{}));
+
+  int64_t outputs_;
+  Fraction step_;
+  Fraction edge_;
+};
 
 /// `fraction` of the way from `input` to the next one.
 template <class T>
