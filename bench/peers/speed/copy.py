@@ -58,6 +58,10 @@ def drawn(rng: np.random.Generator, threads: int) -> Case:
     if source != target and rng.random() < 0.5:
         # A negative float has no defined uint8.
         tensor = tensor.abs() if source.is_floating_point else tensor
-        return case(f"{short_name(source)} {tuple(tensor.shape)} to {short_name(target)}", tensor, target)
+        name = f"{short_name(source)} {tuple(tensor.shape)}"
+        if rng.random() < 0.5:
+            view = pick(rng, list(VIEWS))
+            name, tensor = f"{name} {view},", VIEWS[view](tensor)
+        return case(f"{name} to {short_name(target)}", tensor, target)
     view = pick(rng, list(VIEWS))
     return case(f"{short_name(source)} {tuple(tensor.shape)} {view}, made contiguous", VIEWS[view](tensor), source)

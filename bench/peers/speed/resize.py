@@ -26,11 +26,18 @@ def is_interleaved(tensor: torch.Tensor) -> bool:
     return tensor.shape[1] > 1 and tensor.stride(1) == 1
 
 
+def reads_other_pixels(tensor: torch.Tensor, options: Options) -> bool:
+    """Whether PyTorch's kernels disagree here, so that the answer to check is its f32 one. See docs/resize.md."""
+    return tensor.dtype == torch.float64 and str(options["mode"]).startswith("nearest")
+
+
 def with_pytorch(tensor: torch.Tensor, options: Options, _threads: int) -> Runner | None:
     if tensor.dtype == torch.uint8 and options["mode"] in ("area", "linear", "trilinear"):
         return None
     if tensor.dtype in (torch.float16, torch.bfloat16) and options.get("antialias"):
         return lambda: resizers.pytorch(tensor.float(), options).to(tensor.dtype), lambda result: result
+    if reads_other_pixels(tensor, options):
+        return lambda: resizers.pytorch(tensor, options), lambda _: resizers.pytorch(tensor.float(), options)
     return lambda: resizers.pytorch(tensor, options), lambda result: result
 
 
@@ -142,7 +149,12 @@ def backward(name: str, tensor: torch.Tensor, **options: Any) -> Case:
     gradient, run = gradient_of(tensor.clone(), options["size"])
     _, idle = gradient_of(torch.zeros([1] * tensor.dim(), dtype=tensor.dtype), [2] * (tensor.dim() - 2))
     call = Call("interpolate_backward", [gradient], input_sizes=list(tensor.shape), **options)
-    return Case(name, call, [Peer("PyTorch", run, idle, tolerance=1e-3 * max(1, gradient.numel() / tensor.numel()))])
+    peer = Peer("PyTorch", run, idle, tolerance=1e-3 * max(1, gradient.numel() / tensor.numel()))
+    if reads_other_pixels(tensor, options):
+        with torch.enable_grad():
+            in_f32 = resizers.pytorch(tensor.float().requires_grad_(), options)
+        peer.answer = lambda _: in_f32.grad_fn(gradient.float())
+    return Case(name, call, [peer])
 
 
 def listed(threads: int) -> Iterator[Case]:

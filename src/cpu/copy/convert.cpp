@@ -209,6 +209,16 @@ HWY_NOINLINE void convert_each(To* HWY_RESTRICT to, const From* HWY_RESTRICT fro
   }
 }
 
+/// In the widest vectors that a short row fills, as 16-bit floats are slow to convert singly.
+template <class D, class To, class From>
+HWY_INLINE void convert_few_halves(To* to, const From* from, int64_t count) {
+  constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  if (count >= kWidth)
+    return cover(count, kWidth, [&](int64_t i) TENON_INLINE_LAMBDA { store_as(load_as(D(), from + i), D(), to + i); });
+  if constexpr (kWidth > 4) return convert_few_halves<hn::Half<D>>(to, from, count);
+  convert_each(to, from, count);
+}
+
 template <class To, class From>
 void convert_row(void* target, const void* source, int64_t count) {
   auto* to = static_cast<To*>(target);
@@ -218,6 +228,9 @@ void convert_row(void* target, const void* source, int64_t count) {
   } else if constexpr (kIsNarrow<To, From>) {
     convert_each(to, from, count);
   } else {
+    if constexpr ((kIsHalf<From> && std::is_same_v<To, float>) || (std::is_same_v<From, float> && kIsHalf<To>)) {
+      if (count < kAtOnce) return convert_few_halves<Floats>(to, from, count);
+    }
     if (count < kAtOnce) return convert_each(to, from, count);
     cover(count, kAtOnce, [&](int64_t i) TENON_INLINE_LAMBDA {
       if (!try_in_vectors(to + i, from + i)) convert_each(to + i, from + i, kAtOnce);

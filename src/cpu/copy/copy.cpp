@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kTileBytes = 64 << 10;
 constexpr int64_t kShortRow = 8;
+constexpr int64_t kShortestConvertedRow = 48;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kGatheredRows = 64;
@@ -25,6 +26,16 @@ constexpr int64_t kGatheredBytes = 256;
 constexpr int64_t kNearBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
 constexpr double kBytesPerNanosecond = 30;
+
+/// Unless its rows move in vectors, a tile with short rows goes faster down its columns.
+bool goes_by_columns(const CopyTile& tile, int64_t element_size) {
+  return tile.inner.size < kShortRow && tile.outer.size > kShortRow && !moves_in_vectors(tile.inner, element_size);
+}
+
+void move_plane(std::byte* to, const std::byte* from, CopyTile tile, int64_t element_size) {
+  if (goes_by_columns(tile, element_size)) std::swap(tile.inner, tile.outer);
+  row_mover(element_size)(to, from, tile);
+}
 
 class Copy {
  public:
@@ -88,6 +99,7 @@ class Copy {
 
   bool converts() const { return plan_.to_dtype != plan_.from_dtype; }
   bool is_plain() const { return plan_.axes[0].to_stride == 1 && plan_.axes[0].from_stride == 1; }
+  bool has_short_rows() const { return plan_.axes[0].size < kShortestConvertedRow; }
 
   int64_t elements() const {
     int64_t count = 1;
@@ -135,9 +147,7 @@ class Copy {
       transposes_ = transposes_ && longest == &outer;
       bring(longest, &outer);
     }
-    // Unless its rows move in vectors, a tile with short rows goes faster down its columns.
-    const bool in_vectors = !converts() && moves_in_vectors(inner, to_size_);
-    by_columns_ = !transposes_ && !in_vectors && inner.size < kShortRow && outer.size > kShortRow;
+    by_columns_ = !transposes_ && !converts() && goes_by_columns({inner, outer}, from_size_);
     if (by_columns_) std::swap(inner, outer);
   }
 
@@ -150,7 +160,7 @@ class Copy {
     const bool interleaved =
         !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kCacheLine) &&
         (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
-    const bool in_first_cache = by_columns_ || (converts() && !is_plain());
+    const bool in_first_cache = by_columns_ || (converts() && (!is_plain() || has_short_rows()));
     const int64_t room = (in_first_cache ? kStageBytes : kTileBytes) >> std::countr_zero(static_cast<size_t>(size));
     for (size_t axis = 0; axis < plan_.rank; ++axis) {
       tile_[axis] = axis < kTileRank ? plan_.axes[axis].size : 1;
@@ -233,29 +243,32 @@ class Copy {
     }
   }
 
+  /// Converts long runs of adjacent elements. A side whose rows are not such goes through a dense buffer.
   void convert_plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
-    alignas(64) Stage stage;
-    if (transposes_) {
-      move_(stage.data(), from, transposing(inner.size, inner.from_stride, outer.size, inner.size));
-      from = stage.data();
-      inner.from_stride = 1;
-      outer.from_stride = inner.size;
-      if (outer.to_stride == inner.size) inner.size *= std::exchange(outer.size, 1);
-    }
-    for (int64_t row = 0; row < outer.size; ++row) {
-      convert_row(to + row * outer.to_stride * to_size_, from + row * outer.from_stride * from_size_, inner);
-    }
-  }
-
-  void convert_row(std::byte* to, const std::byte* from, CopyAxis row) const {
-    const auto [count, to_stride, from_stride] = row;
-    if (stream_ != nullptr) return stream_row(to, from, count);
-    constexpr CopyAxis kOneRow{1, 0, 0};
     alignas(64) Stage gathered;
     alignas(64) Stage converted;
-    if (from_stride != 1) row_mover(from_size_)(gathered.data(), from, {{count, 1, from_stride}, kOneRow});
-    convert_(to_stride == 1 ? to : converted.data(), from_stride == 1 ? from : gathered.data(), count);
-    if (to_stride != 1) row_mover(to_size_)(to, converted.data(), {{count, to_stride, 1}, kOneRow});
+    const auto needs_buffer = [&](int64_t stride, int64_t pitch) {
+      return stride != 1 || (has_short_rows() && pitch != inner.size && outer.size > 1);
+    };
+    int64_t from_pitch = outer.from_stride;
+    if (needs_buffer(inner.from_stride, from_pitch)) {
+      const CopyTile tile{{inner.size, 1, inner.from_stride}, {outer.size, inner.size, from_pitch}};
+      transposes_ ? move_(gathered.data(), from, tile) : move_plane(gathered.data(), from, tile, from_size_);
+      from = gathered.data();
+      from_pitch = inner.size;
+    }
+    const bool scatters = needs_buffer(inner.to_stride, outer.to_stride);
+    const int64_t to_pitch = scatters ? inner.size : outer.to_stride;
+    const bool is_one_run = from_pitch == inner.size && to_pitch == inner.size;
+    const int64_t count = is_one_run ? inner.size * outer.size : inner.size;
+    for (int64_t row = 0; row < (is_one_run ? 1 : outer.size); ++row) {
+      std::byte* target = (scatters ? converted.data() : to) + row * to_pitch * to_size_;
+      const std::byte* source = from + row * from_pitch * from_size_;
+      stream_ != nullptr ? stream_row(target, source, count) : convert_(target, source, count);
+    }
+    if (!scatters) return;
+    move_plane(to, converted.data(), {{inner.size, inner.to_stride, 1}, {outer.size, outer.to_stride, inner.size}},
+               to_size_);
   }
 
   CopyPlan& plan_;

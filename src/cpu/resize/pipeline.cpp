@@ -141,9 +141,13 @@ void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to)
 
 void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {
   if (rows == 0) return;
-  if (plan_.convert_source != nullptr) {
-    int64_t length = tile.strip->from_count * channels_;
-    if (are_end_to_end(length, from.pitch, to.pitch)) length *= std::exchange(rows, 1);
+  // A copy plan converts many short rows at once.
+  constexpr int64_t kShortRow = 16;
+  constexpr int64_t kManyRows = 32;
+  const int64_t length = tile.strip->from_count * channels_;
+  if (are_end_to_end(length, from.pitch, to.pitch) && plan_.convert_source != nullptr)
+    return plan_.convert_source(to.data, from.data, length * rows);
+  if (plan_.convert_source != nullptr && (length >= kShortRow || rows < kManyRows)) {
     for (int64_t i = 0; i < rows; ++i) plan_.convert_source(to.data + i * to.pitch, from.at(i), length);
     return;
   }

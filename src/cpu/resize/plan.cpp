@@ -24,19 +24,21 @@ constexpr int64_t kLongRepeat = 48;  // in vectors
 constexpr double kCyclesToStartARow = 20;
 constexpr double kCyclesPerNanosecond = 3;
 
-std::vector<std::int32_t> used_inputs(const Taps& taps) {
+/// With those in gaps of up to `bridged`.
+std::vector<std::int32_t> used_inputs(const Taps& taps, int64_t bridged) {
   std::vector<Window> windows = taps.windows;
   if (!std::ranges::is_sorted(windows, {}, &Window::first)) std::ranges::sort(windows, {}, &Window::first);
   std::vector<std::int32_t> used;
   for (std::int32_t next = 0; const Window& window : windows) {
-    for (next = std::max(next, window.first); next < window.first + window.count; ++next) used.push_back(next);
+    if (window.first - next > bridged) next = window.first;
+    for (; next < window.first + window.count; ++next) used.push_back(next);
   }
   return used;
 }
 
-/// Keeps only the rows that some output reads, and makes the windows count in those.
-std::vector<std::int32_t> drop_unused_rows(Taps& taps) {
-  std::vector<std::int32_t> used = used_inputs(taps);
+/// Keeps only the `used_inputs`, and makes the windows count in those.
+std::vector<std::int32_t> drop_unused_rows(Taps& taps, int64_t bridged) {
+  std::vector<std::int32_t> used = used_inputs(taps, bridged);
   for (Window& window : taps.windows) {
     window.first = static_cast<std::int32_t>(std::ranges::lower_bound(used, window.first) - used.begin());
   }
@@ -139,7 +141,10 @@ class Planner {
   }
 
   void plan_height() {
-    if (uses_ring()) plan_.source_rows = drop_unused_rows(height_.taps);
+    // Staging a few short rows in vain takes less time than starting again after them.
+    const int64_t bridged =
+        plan_.stages_source && !fixed_ ? std::min<int64_t>(256 / (width_.taps.inputs * pixel_bytes_), 4) : 0;
+    if (uses_ring()) plan_.source_rows = drop_unused_rows(height_.taps, bridged);
     if (plan_.order == PassOrder::kRowsOnly) {
       for (const Window& window : height_.taps.windows) plan_.source_rows.push_back(window.first);
     }

@@ -96,6 +96,14 @@ TEST(PyTorchFaults, NearestReadsTheSameRowsInEveryLayoutAndSize) {
   }
 }
 
+TEST(PyTorchFaults, NearestReadsTheSamePixelsInF64) {
+  // What PyTorch reads in f32, and in f64 too on small images. Its other f64 kernel reads 13.
+  const Tensor row = tensor_of({1, 1, 26}, ramp(26), DType::kFloat64);
+  EXPECT_EQ(values_of(interpolate(row, kNearest, {.size = 44}))[22], 12);
+  EXPECT_EQ(values_of(interpolate(row.reshape({1, 1, 1, 26}), kNearest, {.size = {1, 44}}))[22], 12);
+  EXPECT_EQ(values_of(interpolate(row.reshape({1, 1, 1, 1, 26}), kNearest, {.size = {1, 1, 44}}))[22], 12);
+}
+
 TEST(PyTorchFaults, NearestGradientReachesThePixelThatWasRead) {
   Values one_output(22);
   one_output[11] = 1;

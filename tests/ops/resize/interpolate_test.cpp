@@ -205,6 +205,11 @@ TEST(Interpolate, AveragesAVeryLongSignal) {
   }
 }
 
+TEST(Interpolate, EnlargesInterleavedSignalsToAVeryLongOneByArea) {
+  Random random(15);
+  expect_plain_loop(random, {{1, 3, 400'009}, kArea, {.size = 1'048'583}}, DType::kFloat16, 1);
+}
+
 TEST(Interpolate, TasksMayEndAtAWindowThatIsShorterThanAnEarlierOne) {
   Random random(14);
   const Tensor stored = random_pixels(random, {1, 2, 6, 8'192}, DType::kFloat64);

@@ -91,7 +91,8 @@ TEST(Linear, TakesAnyRankStridesAndOverlap) {
 
 TEST(Linear, GivesTheSameBitsAtAnyThreadCount) {
   Random random(3);
-  for (const Dims& sizes : {Dims(1, 600, 999), Dims(500, 300, 45), Dims(30, 2000, 17), Dims(2, 4000, 55)}) {
+  for (const Dims& sizes : {Dims(1, 600, 999), Dims(500, 300, 45), Dims(30, 2000, 17), Dims(2, 4000, 55),
+                            Dims(9001, 7, 6), Dims(9001, 3, 1)}) {
     const Tensor weight = random_tensor(random, {sizes[2], sizes[1]}, DType::kFloat32, -0.02, 0.02);
     const Linear layer({{"weight", weight}});
     const Tensor input = random_tensor(random, {sizes[0], sizes[1]});
