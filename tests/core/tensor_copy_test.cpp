@@ -110,6 +110,25 @@ TEST(TensorCopy, ReadsNothingBeyondEitherEndOfASteppedView) {
   }
 }
 
+TEST(TensorCopy, ConvertsManyShortRowsWithGapsOnEitherSide) {
+  Random random(9);
+  for (const int64_t width : {2, 5, 7, 8, 21, 47, 48}) {
+    for (const int64_t step : {1, 2, 5}) {
+      const auto with_gaps = [&](const Tensor& values) {
+        const int64_t stored = width * step + 1;
+        Tensor view = fenced(marked({values.size(0), stored}, values.dtype())).slice(1, 1, stored, step);
+        view.copy_(values);
+        return view;
+      };
+      const Dims sizes(9'000 / width, width);
+      const Tensor source = convertible(random, sizes, DType::kFloat16, DType::kFloat32);
+      ASSERT_TRUE(copies(fenced(marked(sizes, DType::kFloat32)), with_gaps(source)));
+      ASSERT_TRUE(copies(with_gaps(marked(sizes, DType::kFloat32)), source));
+      ASSERT_TRUE(copies(with_gaps(marked(sizes, DType::kFloat32)), with_gaps(source)));
+    }
+  }
+}
+
 TEST(TensorCopy, SpansManyTiles) {
   Random random(5);
   for (const Dims& sizes : {Dims(2, 150, 270), Dims(1, 3, 30'001), Dims(1, 1, 70'001)}) {

@@ -216,9 +216,10 @@ def drawn(rng: np.random.Generator, threads: int) -> Case:
     smaller = [max(2, round(size / ratio * rng.uniform(0.9, 1.1))) for size in larger]
     before, options["size"] = pick(rng, [(larger, smaller), (smaller, larger)])
 
-    layout = pick(rng, ["planar", "planar", "interleaved", "interleaved", "cropped"])
-    tensor = random_tensor(rng, (batch, channels, *before[:-1], before[-1] + 3 * (layout == "cropped")), dtype)
-    tensor = channels_last(tensor) if layout == "interleaved" else tensor[..., : before[-1]]
+    layout = pick(rng, ["planar", "interleaved"] * 4 + ["cropped", "stepped"])
+    step = 2 if layout == "stepped" else 1
+    tensor = random_tensor(rng, (batch, channels, *before[:-1], step * before[-1] + 3 * (layout == "cropped")), dtype)
+    tensor = channels_last(tensor) if layout == "interleaved" else tensor[..., : step * before[-1] : step]
     name = f"{short_name(dtype)} {layout} {tuple(tensor.shape)} {' '.join(f'{k}={v}' for k, v in options.items())}"
     if dtype in (torch.float32, torch.float64) and rng.random() < 0.15:
         return backward(f"backward {name}", tensor, **options)

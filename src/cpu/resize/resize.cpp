@@ -9,6 +9,7 @@
 #include "core/scratch.hpp"
 #include "cpu/resize/pipeline.hpp"
 #include "cpu/resize/signal.hpp"
+#include "cpu/resize/small_views.hpp"
 #include "cpu/resize/volume.hpp"
 
 namespace tenon::cpu {
@@ -81,6 +82,7 @@ void resize(std::string_view function, const Job& given) {
   const int64_t channels = interleaved_channels(job);
   const bool dense_rows = (channels == 1 || job.from_strides.channel == 1) &&
                           (job.from_strides.column == channels || job.spec.source_size(kWidth) == 1);
+  if (!dense_rows && has_small_images(job, channels)) return resize_small_views(function, job, channels);
   if (channels == 1 && job.normalization == nullptr) planes_to_samples(job);
   const int64_t stacked = stack_samples(job);
   const int64_t left_over = stacked == 1 ? 0 : job.batch % stacked;

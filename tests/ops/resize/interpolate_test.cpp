@@ -66,6 +66,20 @@ TEST_P(InterpolateEachDType, StretchesLongSignals) {
   }
 }
 
+TEST(Interpolate, GathersSmallViewsInParts) {
+  Random random(16);
+  // Too many planes to gather at once; then too many samples, planar and interleaved.
+  for (const Tensor& stored : {random_pixels(random, {2, 701, 7, 14}, DType::kFloat64),
+                               random_pixels(random, {301, 3, 7, 14}, DType::kFloat64),
+                               random_pixels(random, {301, 7, 14, 3}, DType::kFloat64).permute({0, 3, 1, 2})}) {
+    for (const Tensor& view : {stored.slice(3, 0, 14, 2), stored.permute({0, 1, 3, 2})}) {
+      const InterpolateOptions options{.size = {3, 5}};
+      EXPECT_TRUE(near(interpolate(view, kBilinear, options), reference::interpolate(view, kBilinear, options), 1e-12))
+          << view.sizes() << " at " << view.strides();
+    }
+  }
+}
+
 TEST_P(InterpolateEachDType, KeepsManySmallVolumesApart) {
   Random random(12);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
@@ -206,8 +220,18 @@ TEST(Interpolate, AveragesAVeryLongSignal) {
 }
 
 TEST(Interpolate, EnlargesInterleavedSignalsToAVeryLongOneByArea) {
-  Random random(15);
-  expect_plain_loop(random, {{1, 3, 400'009}, kArea, {.size = 1'048'583}}, DType::kFloat16, 1);
+  constexpr int64_t kInputs = 400'009;
+  constexpr int64_t kOutputs = 1'048'583;
+  const Tensor ramp = Tensor::empty({1, kInputs, 3});
+  std::ranges::generate(ramp.span<float>(), [next = 0.F]() mutable { return next++; });
+  const Tensor result = interpolate(ramp.permute({0, 2, 1}), kArea, {.size = kOutputs}).permute({0, 2, 1}).contiguous();
+  int64_t wrong = 0;
+  for (int64_t place = 0; const float mean : result.span<float>()) {
+    const int64_t first = place / 3 * kInputs / kOutputs;
+    const int64_t last = ((place / 3 + 1) * kInputs - 1) / kOutputs;
+    wrong += mean != static_cast<float>(3 * (first + last) + 2 * (place++ % 3)) / 2;
+  }
+  EXPECT_EQ(wrong, 0);
 }
 
 TEST(Interpolate, TasksMayEndAtAWindowThatIsShorterThanAnEarlierOne) {
