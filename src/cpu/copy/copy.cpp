@@ -25,7 +25,10 @@ constexpr int64_t kGatheredRows = 64;
 constexpr int64_t kGatheredBytes = 256;
 constexpr int64_t kNearBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
+constexpr int64_t kShortestMemcpyBytes = 512;
 constexpr double kBytesPerNanosecond = 30;
+// Rows that only pass through `convert_plane` come in tiles too large for its buffers.
+static_assert(kShortestConvertedRow * 8 <= std::min(kShortestMemcpyBytes, kShortestStreamedRun));
 
 /// Unless its rows move in vectors, a tile with short rows goes faster down its columns.
 bool goes_by_columns(const CopyTile& tile, int64_t element_size) {
@@ -120,7 +123,8 @@ class Copy {
   /// It is slow to start, but need not read the lines that it overwrites.
   bool gains_by_memcpy() const {
     const int64_t row_bytes = tile_[0] * to_size_;
-    return is_plain() && row_bytes >= 512 && (row_bytes >= 16 << 10 || elements() * to_size_ >= kColdFromBytes);
+    return is_plain() && row_bytes >= kShortestMemcpyBytes &&
+           (row_bytes >= 16 << 10 || elements() * to_size_ >= kColdFromBytes);
   }
 
   /// Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
