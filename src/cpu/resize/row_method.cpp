@@ -12,8 +12,10 @@ RowMethod choose_fixed_method(const resize::AxisTable& width, int64_t channels) 
   const auto serves = [&](double outputs) {
     return std::abs(static_cast<double>(width.widest) - outputs * width.step) < 1.5;
   };
-  const bool slides = (serves(2) && width.step >= 1.8 && width.widest > 3) ||
-                      (serves(4) && width.step >= 1.8 && !has_wide_weights(width.taps));
+  // The kernel for two does not clamp.
+  const bool slides =
+      (serves(2) && width.step >= 1.8 && width.widest > 3 && std::ranges::min(width.taps.weights) >= 0) ||
+      (serves(4) && width.step >= 1.8 && !has_wide_weights(width.taps));
   return slides && channels >= 3 ? RowMethod::kSlide : RowMethod::kShuffle;
 }
 
