@@ -12,8 +12,10 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 // What it takes to repay a thread for moving the data to its cache, to repay a join, and to repay waking the pool.
-constexpr double kShortestTaskNanoseconds = 2'000;
-constexpr double kJoinNanosecondsPerThread = 1'250;
+// They are set for cores that share no cache, as a thread may land on any.
+constexpr double kShortestTaskNanoseconds = 3'000;
+constexpr double kPoolJoinNanoseconds = 8'000;
+constexpr double kJoinNanosecondsPerThread = 2'000;
 constexpr double kExecutorJoinNanoseconds = 12'000;
 constexpr double kWakeUpNanoseconds = 100'000;
 
@@ -57,7 +59,8 @@ Tasks task_count(int64_t pieces, double nanoseconds) {
   if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return {};
   const double threads = executor != nullptr ? executor->workers() : get_num_threads();
   // The pool waits for all its threads, however few have a task.
-  const double join = executor != nullptr ? kExecutorJoinNanoseconds : threads * kJoinNanosecondsPerThread;
+  const double join =
+      executor != nullptr ? kExecutorJoinNanoseconds : kPoolJoinNanoseconds + threads * kJoinNanosecondsPerThread;
   if (nanoseconds < kShortestTaskNanoseconds + join) return {};
   return {static_cast<int>(std::min({threads, static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds})),
           nanoseconds < kWakeUpNanoseconds};
