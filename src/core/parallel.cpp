@@ -11,10 +11,10 @@ namespace tenon {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// What it takes to repay a thread for moving the data to its cache, to repay a join, and to repay waking the pool.
+// What it takes to repay a task, moving the data to other caches, a join, and waking the pool.
 // They are set for cores that share no cache, as a thread may land on any.
 constexpr double kShortestTaskNanoseconds = 3'000;
-constexpr double kPoolJoinNanoseconds = 8'000;
+constexpr double kMoveNanoseconds = 8'000;
 constexpr double kJoinNanosecondsPerThread = 2'000;
 constexpr double kExecutorJoinNanoseconds = 12'000;
 constexpr double kWakeUpNanoseconds = 100'000;
@@ -55,12 +55,12 @@ ExecutorGuard::ExecutorGuard(int workers, Run run) : workers_(workers), run_(std
 
 ExecutorGuard::~ExecutorGuard() { executor = previous_; }
 
-Tasks task_count(int64_t pieces, double nanoseconds) {
+Tasks task_count(int64_t pieces, double nanoseconds, Data data) {
   if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return {};
   const double threads = executor != nullptr ? executor->workers() : get_num_threads();
   // The pool waits for all its threads, however few have a task.
-  const double join =
-      executor != nullptr ? kExecutorJoinNanoseconds : kPoolJoinNanoseconds + threads * kJoinNanosecondsPerThread;
+  const double pool_join = threads * kJoinNanosecondsPerThread + (data == Data::kMoves ? kMoveNanoseconds : 0);
+  const double join = executor != nullptr ? kExecutorJoinNanoseconds : pool_join;
   if (nanoseconds < kShortestTaskNanoseconds + join) return {};
   return {static_cast<int>(std::min({threads, static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds})),
           nanoseconds < kWakeUpNanoseconds};

@@ -15,9 +15,12 @@ struct Tasks {
   bool is_brief = false;  // done before a sleeping thread would help
 };
 
+/// A layer's weights stay in each thread's cache from call to call. Most data must first move there.
+enum class Data { kMoves, kStaysWithItsThread };
+
 /// How many tasks a job is worth that has `pieces` independent pieces and takes about `nanoseconds` on one core.
 /// It is 1 for a small job, and never above the number of threads.
-Tasks task_count(int64_t pieces, double nanoseconds);
+Tasks task_count(int64_t pieces, double nanoseconds, Data data = Data::kMoves);
 
 struct Range {
   int64_t begin;

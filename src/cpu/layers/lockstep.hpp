@@ -15,7 +15,9 @@ class Lockstep {
   explicit Lockstep(bool is_brief) : is_brief_(is_brief) {}
 
   /// Threads that keep their share of the weights in their caches are worth a shorter task than usual.
-  static int tasks_for(int64_t pieces, double nanoseconds) { return task_count(pieces, 1.25 * nanoseconds); }
+  static int tasks_for(int64_t pieces, double nanoseconds) {
+    return task_count(pieces, 1.25 * nanoseconds, Data::kStaysWithItsThread);
+  }
 
   /// `nanoseconds` is roughly the job's time on one core.
   template <class Task>
