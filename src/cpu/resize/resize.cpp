@@ -54,18 +54,9 @@ int64_t stack_samples(Job& job) {
   return std::min(job.batch, kRowsInAStack / std::max(from_rows, to_rows));
 }
 
-void copy_unchanged(const Job& job, int64_t stacked) {
-  const auto& [from, to] = std::pair(job.from_strides, job.to_strides);
-  CopyPlan plan{job.to, job.from, job.to_dtype, job.spec.dtype};
-  plan.add({job.spec.result_size(kWidth), to.column, from.column});
-  plan.add({job.spec.result_size(kHeight) * stacked, to.row, from.row});
-  plan.add({job.spec.result_size(kDepth), to.depth, from.depth});
-  copy(plan.add({job.channels, to.channel, from.channel}).add({job.batch, to.batch, from.batch}).finish());
-}
-
 void resize_stacks(std::string_view function, const Job& job, const ResizeKey& key) {
   const auto plan = cached_plan<ResizePlan>(function, key);
-  if (plan->changes_nothing && job.normalization == nullptr) return copy_unchanged(job, key.stacked);
+  if (plan->changes_nothing && job.normalization == nullptr) return copy_source(job, key.stacked);
   const ResizePipeline pipeline(job, key, *plan);
   const int64_t pieces = pipeline.pieces();
   const Tasks tasks = task_count(pieces, plan->slice_nanoseconds * static_cast<double>(pipeline.slices()));
@@ -74,6 +65,15 @@ void resize_stacks(std::string_view function, const Job& job, const ResizeKey& k
 }
 
 }  // namespace
+
+void copy_source(const Job& job, int64_t stacked) {
+  const auto& [from, to] = std::pair(job.from_strides, job.to_strides);
+  CopyPlan plan{job.to, job.from, job.to_dtype, job.spec.dtype};
+  plan.add({job.spec.source_size(kWidth), to.column, from.column});
+  plan.add({job.spec.source_size(kHeight) * stacked, to.row, from.row});
+  plan.add({job.spec.source_size(kDepth), to.depth, from.depth});
+  copy(plan.add({job.channels, to.channel, from.channel}).add({job.batch, to.batch, from.batch}).finish());
+}
 
 void resize(std::string_view function, const Job& given) {
   if (suits_signal_kernel(given)) return resize_signals(given);

@@ -285,7 +285,8 @@ void lay_out_float(RowFilter& filter, RowMethod method, const Taps& taps) {
   if (method == RowMethod::kDots) lay_out_dots<T>(filter, taps);
 }
 
-/// Whether a sum of pixels can round to less than 0 or more than 255.
+}  // namespace
+
 bool can_overshoot(const Taps& taps) {
   const double most = std::ldexp(255.5 / 255, taps.precision);
   return std::ranges::any_of(taps.windows, [&](const Window& window) {
@@ -294,8 +295,6 @@ bool can_overshoot(const Taps& taps) {
            std::accumulate(weights.begin(), weights.end(), 0.0) >= most;
   });
 }
-
-}  // namespace
 
 std::optional<RowFilter> make_corner_filter(RowMethod method, const Taps& taps, Arithmetic arithmetic,
                                             int64_t channels) {

@@ -15,4 +15,7 @@ RowFilter make_row_filter(RowMethod method, const resize::Taps& taps, Rounding r
 std::optional<RowFilter> make_corner_filter(RowMethod method, const resize::Taps& taps, Arithmetic arithmetic,
                                             int64_t channels);
 
+/// Whether a sum of pixels can round to less than 0 or more than 255.
+bool can_overshoot(const resize::Taps& taps);
+
 }  // namespace tenon::cpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/resize/row_filter.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -13,9 +15,8 @@ RowMethod choose_fixed_method(const resize::AxisTable& width, int64_t channels) 
     return std::abs(static_cast<double>(width.widest) - outputs * width.step) < 1.5;
   };
   // The kernel for two does not clamp.
-  const bool slides =
-      (serves(2) && width.step >= 1.8 && width.widest > 3 && std::ranges::min(width.taps.weights) >= 0) ||
-      (serves(4) && width.step >= 1.8 && !has_wide_weights(width.taps));
+  const bool slides = (serves(2) && width.step >= 1.8 && width.widest > 3 && !can_overshoot(width.taps)) ||
+                      (serves(4) && width.step >= 1.8 && !has_wide_weights(width.taps));
   return slides && channels >= 3 ? RowMethod::kSlide : RowMethod::kShuffle;
 }
 

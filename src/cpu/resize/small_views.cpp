@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/scratch.hpp"
-#include "cpu/copy/copy.hpp"
 #include "cpu/resize/resize.hpp"
 
 namespace tenon::cpu {
@@ -29,15 +28,11 @@ resize::Strides dense_strides(const Job& job, int64_t interleaved) {
 }
 
 void resize_through(std::string_view function, Job job, int64_t interleaved, std::byte* buffer) {
-  const resize::Strides from = job.from_strides;
-  const resize::Strides to = dense_strides(job, interleaved);
-  CopyPlan plan{buffer, job.from, job.spec.dtype, job.spec.dtype};
-  plan.add({job.spec.source_size(kWidth), to.column, from.column});
-  plan.add({job.spec.source_size(kHeight), to.row, from.row});
-  plan.add({job.spec.source_size(kDepth), to.depth, from.depth});
-  copy(plan.add({job.channels, to.channel, from.channel}).add({job.batch, to.batch, from.batch}).finish());
-  job.from = buffer;
-  job.from_strides = to;
+  Job gathering = job;
+  job.from = gathering.to = buffer;
+  job.from_strides = gathering.to_strides = dense_strides(job, interleaved);
+  gathering.to_dtype = job.spec.dtype;
+  copy_source(gathering);
   resize(function, job);
 }
 
