@@ -1,4 +1,5 @@
 // Everything that copies a tensor, through the one strided copy-and-convert.
+#include "core/axis_order.hpp"
 #include "core/check.hpp"
 #include "core/copy_plan.hpp"
 #include "core/layout.hpp"
@@ -53,15 +54,7 @@ Tensor Tensor::contiguous() const {
 Tensor Tensor::converted(DType dtype, Device device) const {
   check_defined("Tensor::to", "this", *this);
   if (dtype == dtype_ && device == device_) return *this;
-  Tensor result = empty(sizes_, dtype, device);
-  if (!is_contiguous() && !may_alias_itself(sizes_, strides_)) {
-    const Dims axes = axes_by_stride(strides_);
-    int64_t stride = 1;
-    for (size_t i = axes.size(); i-- > 0;) {
-      result.strides_.data()[axes[i]] = stride;
-      stride *= sizes_.data()[axes[i]];
-    }
-  }
+  Tensor result = empty_like(*this, dtype, device);
   copy_apart(result, *this, strides_);
   return result;
 }

@@ -1,4 +1,4 @@
-// The data is read as rows of one period: the channels, repeated many times. A thread owns four columns, so it nudges
+// The data is read as rows of one period: the channels' runs, repeated many times. A thread owns four columns, so it nudges
 // their ranges once and then walks down the rows. This file is compiled with subnormals flushed to zero.
 #include <cmath>
 #include <numeric>
@@ -19,12 +19,15 @@ using Floats = Pack<float, kLanes>;
 struct Sweep {
   /// False, with the fault noted, if a range is not usable.
   TENON_DEVICE bool nudge_columns(int64_t column, NudgedRange (&nudged)[kLanes]) const {
-    int64_t channel = column % ranges.channels;
+    int64_t channel = column / ranges.run % ranges.channels;
+    int64_t place = column % ranges.run;
     TENON_UNROLL_LANES
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (lane > 0 && ranges.channels == 1) {
-        nudged[lane] = nudged[0];
-        continue;
+    for (int lane = 0; lane < kLanes; ++lane, ++place) {
+      if (lane > 0) {
+        nudged[lane] = nudged[lane - 1];
+        if (ranges.channels == 1 || place < ranges.run) continue;
+        channel = channel + 1 == ranges.channels ? 0 : channel + 1;
+        place = 0;
       }
       const float min = ranges.from_attrs ? attrs_min : ranges.min[channel];
       const float max = ranges.from_attrs ? attrs_max : ranges.max[channel];
@@ -33,7 +36,6 @@ struct Sweep {
         faults.note({.kind = Fault::kRange, .position = channel, .min = min, .max = max});
         return false;
       }
-      channel = channel + 1 == ranges.channels ? 0 : channel + 1;
     }
     return true;
   }
@@ -73,7 +75,7 @@ Sweep plan_sweep(const Queue& queue, const QuantRanges& ranges, int64_t count, A
   constexpr int64_t kLongest = 1 << 20;    // enough threads to fill a GPU
   constexpr int64_t kUsualRows = 8;
   const int64_t wanted = std::min(count, std::clamp(count / kUsualRows, kShortest, kLongest));
-  const int64_t period = round_up(std::max<int64_t>(wanted, 1), std::lcm(ranges.channels, kLanes));
+  const int64_t period = round_up(std::max<int64_t>(wanted, 1), std::lcm(ranges.channels * ranges.run, kLanes));
   Sweep sweep{ranges, count, period, alignment.bytes() == sizeof(Floats)};
   if (ranges.from_attrs) {
     sweep.attrs_min = *ranges.min;
@@ -161,21 +163,24 @@ struct Gate {
   Outside* sums;
 };
 
-/// Adds each later run of `kept` sums to the first. The last fold, down to the channels, writes the results.
+/// In each group of `count` sums, adds every later `kept` to the first. The last fold writes the results.
 struct Fold {
   TENON_DEVICE void operator()(int64_t item) const {
-    Outside total = sums[item];
-    for (int64_t at = item + kept; at < count; at += kept) {
-      total.below += sums[at].below;
-      total.above += sums[at].above;
+    Outside* group = sums + item / kept * group_pitch;
+    const int64_t first = item % kept;
+    Outside total = group[first];
+    for (int64_t at = first + kept; at < count; at += kept) {
+      total.below += group[at].below;
+      total.above += group[at].above;
     }
-    sums[item] = total;
+    group[first] = total;
     if (min_out == nullptr) return;
     min_out[item] = static_cast<float>(total.below);
     max_out[item] = static_cast<float>(total.above);
   }
 
   Outside* sums;
+  int64_t group_pitch;
   int64_t count;
   int64_t kept;
   float* min_out;
@@ -207,13 +212,17 @@ std::optional<int64_t> fake_quant_gradient(Site site, const FakeQuantGradientPla
   }
   const Buffer sums(queue, sweep.period * int64_t{sizeof(Outside)});
   launch(queue, sweep.period / kLanes, Gate<true>{sweep, plan.out, plan.gradients, plan.inputs, sums.get<Outside>()});
-  for (int64_t count = sweep.period;;) {
-    const int64_t kept = ceil_div(count / channels, kFolded) * channels;
-    const bool last = kept == channels;
-    launch(queue, kept, Fold{sums.get<Outside>(), count, kept, last ? plan.min_out : nullptr, plan.max_out});
-    if (last) return std::nullopt;
-    count = kept;
-  }
+  const auto fold_down = [&](int64_t groups, int64_t pitch, int64_t goal) {
+    for (int64_t count = pitch, kept = 0; kept != goal; count = kept) {
+      kept = ceil_div(count / goal, kFolded) * goal;
+      float* min_out = groups * kept == channels ? plan.min_out : nullptr;
+      launch(queue, groups * kept, Fold{sums.get<Outside>(), pitch, count, kept, min_out, plan.max_out});
+    }
+  };
+  const int64_t run = plan.ranges.run;
+  if (run == 1 || sweep.period > channels * run) fold_down(1, sweep.period, channels * run);
+  if (run > 1) fold_down(channels, run, 1);
+  return std::nullopt;
 }
 
 }  // namespace tenon::cuda

@@ -2,16 +2,25 @@
 
 #include <optional>
 
-#include "tenon/core/tensor.hpp"
+#include "core/axis_order.hpp"
+#include "core/check.hpp"
 
 namespace tenon {
 
-/// `tensor` itself if a kernel can read it where it lies, else a contiguous copy. Unlike contiguous(), it makes no new
+/// `tensor` itself if a kernel can read it where it lies, else a dense copy. Unlike contiguous(), it makes no new
 /// handle, which a small call would feel. It must not outlive `tensor`.
 class Dense {
  public:
-  explicit Dense(const Tensor& tensor, bool must_copy = false) : original_(tensor) {
-    if (tensor.defined() && (must_copy || !tensor.is_contiguous())) copy_ = tensor.clone();
+  /// Contiguous.
+  explicit Dense(const Tensor& tensor) : original_(tensor) {
+    if (tensor.defined() && !tensor.is_contiguous()) copy_ = tensor.clone();
+  }
+
+  /// Laid out like the dense `out`, and either apart from it or in its very place.
+  Dense(const Tensor& tensor, const Tensor& out) : original_(tensor) {
+    if (lie_alike(tensor, out) && (tensor.const_data_ptr() == out.const_data_ptr() || !may_overlap(out, tensor)))
+      return;
+    copy_.emplace(empty_like(out)).copy_(tensor);
   }
 
   /// Null for an undefined tensor.

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/check.hpp"
-#include "cpu/fake_quant.hpp"
+#include "cpu/fake_quant/fake_quant.hpp"
 #include "cuda/ops.hpp"
 #include "ops/dense.hpp"
 
@@ -16,7 +16,12 @@ enum class Form { kArgs, kVars, kPerChannel };
 
 float* floats(const Tensor& tensor) { return static_cast<float*>(tensor.data_ptr()); }
 
-Tensor empty_like(const Tensor& tensor) { return Tensor::empty(tensor.sizes(), DType::kFloat32, tensor.device()); }
+/// `input` if it lies like the fresh `result`; else `result`, filled from it, which spares a buffer.
+const Tensor& by_way_of(const Tensor& result, const Tensor& input) {
+  if (lie_alike(input, result)) return input;
+  result.copy_(input);
+  return result;
+}
 
 /// One call of any of the six ops, with its inputs and ranges checked.
 class Call {
@@ -39,29 +44,27 @@ class Call {
   }
 
   Tensor forward() const {
-    const bool dense = inputs_.is_contiguous();
-    Tensor result = dense ? empty_like(inputs_) : inputs_.clone();
-    quantise(result, static_cast<const float*>((dense ? inputs_ : result).const_data_ptr()));
+    Tensor result = empty_like(inputs_);
+    quantise(result, static_cast<const float*>(by_way_of(result, inputs_).const_data_ptr()));
     return result;
   }
 
   void forward_out(const Tensor& out) const {
     check_out(function_, out, inputs_.sizes(), DType::kFloat32, inputs_.device());
-    write_to(out, can_write(out), [&](const Tensor& to) { quantise(to, apart_from(to, inputs_).data<float>()); });
+    write_to(out, can_write(out), [&](const Tensor& to) { quantise(to, Dense(inputs_, to).data<float>()); });
   }
 
   Tensor gradient(const Tensor& gradients, float* min_out = nullptr, float* max_out = nullptr) const {
     check_gradients(gradients);
     Tensor result = empty_like(inputs_);
-    gate(result, Dense(gradients), Dense(inputs_), min_out, max_out);
+    gate(result, by_way_of(result, gradients), min_out, max_out);
     return result;
   }
 
   void gradient_out(const Tensor& out, const Tensor& gradients) const {
     check_gradients(gradients);
     check_out(function_, out, inputs_.sizes(), DType::kFloat32, inputs_.device());
-    write_to(out, can_write(out),
-             [&](const Tensor& to) { gate(to, apart_from(to, gradients), apart_from(to, inputs_), nullptr, nullptr); });
+    write_to(out, can_write(out), [&](const Tensor& to) { gate(to, gradients, nullptr, nullptr); });
   }
 
   T_TensorTensorTensor_T all_gradients(const Tensor& gradients) const {
@@ -112,23 +115,27 @@ class Call {
   }
 
   bool can_write(const Tensor& out) const {
-    return out.is_contiguous() && (form_ == Form::kArgs || !(may_overlap(out, *min_) || may_overlap(out, *max_)));
+    return is_dense(out) && (form_ == Form::kArgs || !(may_overlap(out, *min_) || may_overlap(out, *max_)));
   }
 
-  static Dense apart_from(const Tensor& out, const Tensor& input) {
-    return Dense(input, input.const_data_ptr() != out.const_data_ptr() && may_overlap(out, input));
+  QuantRanges ranges_along(const Tensor& out) const {
+    QuantRanges ranges = ranges_;
+    ranges.run = ranges.channels > 1 && out.numel() > 0 ? out.stride(-1) : 1;
+    return ranges;
   }
 
   void quantise(const Tensor& out, const float* inputs) const {
-    const FakeQuantPlan plan{floats(out), inputs, inputs_.numel(), ranges_, form_ == Form::kVars};
+    const FakeQuantPlan plan{floats(out), inputs, inputs_.numel(), ranges_along(out), form_ == Form::kVars};
     const auto channel =
         out.device() == kCPU ? cpu::fake_quant(plan) : cuda::fake_quant({function_, out.device()}, plan);
     if (channel) refuse_range(*channel);
   }
 
-  void gate(const Tensor& out, const Dense& gradients, const Dense& inputs, float* min_out, float* max_out) const {
-    const FakeQuantGradientPlan plan{floats(out),          min_out,         max_out, gradients.data<float>(),
-                                     inputs.data<float>(), inputs_.numel(), ranges_};
+  void gate(const Tensor& out, const Tensor& incoming, float* min_out, float* max_out) const {
+    const Dense gradients(incoming, out);
+    const Dense inputs(inputs_, out);
+    const FakeQuantGradientPlan plan{floats(out),          min_out,         max_out,          gradients.data<float>(),
+                                     inputs.data<float>(), inputs_.numel(), ranges_along(out)};
     const auto channel = out.device() == kCPU ? cpu::fake_quant_gradient(plan)
                                               : cuda::fake_quant_gradient({function_, out.device()}, plan);
     if (channel) refuse_range(*channel);

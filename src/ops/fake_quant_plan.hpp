@@ -46,11 +46,12 @@ TENON_HOST_DEVICE inline bool is_usable(float min, float max, const NudgedRange&
   return step >= FLT_MIN && step <= FLT_MAX;
 }
 
-/// Element i belongs to channel i % channels.
+/// Element i belongs to channel i / run % channels.
 struct QuantRanges {
   const float* min;  // `channels` adjacent values each; on the host if `from_attrs`, else on the inputs' device
   const float* max;
   int64_t channels;
+  int64_t run;
   QuantLevels levels;
   bool from_attrs;
 };

@@ -47,6 +47,19 @@ TEST_F(Cuda, FakeQuantHasTheBitsOfTheCpu) {
   }
 }
 
+TEST_F(Cuda, FakeQuantOfPlanes) {
+  const auto run = [](const Tensors& in) {
+    return all_six({in[0].permute({0, 2, 1}), in[1].permute({0, 2, 1}), in[2], in[3]}, 5, false);
+  };
+  for (const Dims& sizes : {Dims(1, 5, 3), Dims(3, 4, 8), Dims(40, 7, 9), Dims(1, 3, 1100), Dims(90, 2, 131)}) {
+    const Tensor gradients = random_tensor(random, sizes, DType::kInt8, -9, 9).to(DType::kFloat32);
+    EXPECT_TRUE(agrees(run, {gradients, random_tensor(random, sizes, DType::kFloat32, -3, 3),
+                             random_tensor(random, sizes[1], DType::kFloat32, -2, 0.4),
+                             random_tensor(random, sizes[1], DType::kFloat32, 0.5, 2)}))
+        << sizes;
+  }
+}
+
 TEST_F(Cuda, FakeQuantOfSpecialValues) {
   const Tensor special = tensor_of({1, 8}, {NAN, INFINITY, -INFINITY, 1e-40, -1e-40, 0, 5, -5});
   const Tensor ones = tensor_of({1, 8}, std::vector<double>(8, 1));

@@ -20,7 +20,7 @@ class Work:
     backward: bool = False
     bits: int = 8
     narrow: bool = False
-    # Whether the channels lie outermost in memory, as they do in PyTorch's weights.
+    # Whether the channels lie outside the axis before them, as in PyTorch's weights and activations.
     permuted: bool = False
 
     @property
@@ -39,7 +39,7 @@ def make_tensors(work: Work) -> dict[str, torch.Tensor]:
     rng = np.random.default_rng(0)
     data = {name: random_tensor(rng, work.sizes) for name in ["gradients"] * work.backward + ["inputs"]}
     if work.permuted:
-        data = {name: tensor.movedim(-1, 0).contiguous().movedim(0, -1) for name, tensor in data.items()}
+        data = {name: tensor.mT.contiguous().mT for name, tensor in data.items()}
     spread = 1 + random_tensor(rng, work.sizes[-1:]) / 4 if work.form == "VarsPerChannel" else torch.ones(())
     return data | {"min": -0.6 * spread, "max": 0.8 * spread}
 
@@ -105,8 +105,11 @@ def listed(threads: int) -> Iterator[Case]:
 
 def drawn(rng: np.random.Generator, threads: int) -> Case:
     channels = log_uniform(rng, 1, pick(rng, [300, 300, 5000]))
-    sizes = (max(1, log_uniform(rng, 100, 20_000_000) // channels), channels)
+    rows = max(1, log_uniform(rng, 100, 20_000_000) // channels)
     form = pick(rng, ["Args", "Vars", "VarsPerChannel", "VarsPerChannel", "VarsPerChannel"])
     backward, narrow, permuted = (bool(rng.random() < chance) for chance in (0.35, 0.5, 0.15))
-    work = Work(form, sizes, backward, int(rng.integers(2, 17)), narrow, permuted)
+    bits = int(rng.integers(2, 17))
+    batch = pick(rng, [1, log_uniform(rng, 1, min(rows, 256))])
+    sizes = (batch, rows // batch, channels) if permuted else (rows, channels)
+    work = Work(form, sizes, backward, bits, narrow, permuted)
     return case(f"{form}{'Gradient' * backward} {sizes}{', permuted' * permuted}", work, threads)

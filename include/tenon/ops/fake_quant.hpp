@@ -1,5 +1,5 @@
 // TensorFlow's six fake-quant ops, bit for bit: each value is clamped to a range and rounded to one of its levels.
-// Tensors are f32, with any strides. Results are contiguous, and `out` may be an input.
+// Tensors are f32, with any strides. A result keeps the order of the axes of `inputs`, and `out` may be an input.
 #pragma once
 
 #include "tenon/containers/attrs.hpp"

@@ -78,18 +78,71 @@ TEST(FakeQuant, PerChannelMatchesThePlainLoopAtEveryChannelCount) {
   for (const int64_t channels : {127, 300, 1025, 5003}) expect_per_channel(random, {13, channels}, Fence::kAfter);
 }
 
+/// The values of an (N, L, C) tensor, laid out as (N, C, L).
+Tensor planar(const Tensor& tensor, Fence fence = Fence::kAfter) {
+  return fenced(tensor.permute({0, 2, 1}), fence).permute({0, 2, 1});
+}
+
+void expect_planar(Random& random, const Dims& sizes, Fence fence) {
+  SCOPED_TRACE(testing::Message() << sizes);
+  const Quantisation how = draw_quantisation(random, sizes[2]);
+  if (draw(random, 0, 3) == 0) how.min.span<float>()[1] = how.max.span<float>()[1] = 0;
+  const Tensor inputs = planar(random_tensor(random, sizes), fence);
+  const Tensor gradients = planar(random_tensor(random, sizes, DType::kFloat32, 0, 1), fence);
+  const Tensor expected = reference::fake_quant(inputs, how, false);
+  EXPECT_TRUE(near(per_channel(inputs, how), expected));
+  expect_gradients(per_channel_gradient(gradients, inputs, how),
+                   reference::fake_quant_gradient(gradients, inputs, how));
+  per_channel_out(inputs, inputs, how);
+  EXPECT_TRUE(near(inputs, expected));
+}
+
+TEST(FakeQuant, PerChannelMatchesThePlainLoopAtEveryPlaneSize) {
+  Random random(10);
+  for (int64_t plane = 2; plane <= 140; ++plane) {
+    expect_planar(random, {1, plane, draw(random, 2, 30)}, Fence::kAfter);
+    expect_planar(random, {draw(random, 2, 14), plane, draw(random, 2, 5)}, Fence::kBefore);
+  }
+  const ExecutorGuard backwards(3, run_backwards);
+  for (const Dims& sizes : {Dims(1, 601, 300), Dims(70, 49, 53), Dims(2, 30'011, 3), Dims(1, 9, 20'011)}) {
+    expect_planar(random, sizes, Fence::kAfter);
+  }
+}
+
+TEST(FakeQuant, ResultsKeepTheOrderOfTheInputsAxes) {
+  Random random(11);
+  const Quantisation how = draw_quantisation(random, 4);
+  const Tensor contiguous = random_tensor(random, {2, 3, 4});
+  const Tensor inputs = planar(contiguous);
+  EXPECT_EQ(per_channel(inputs, how).strides(), Dims(12, 1, 3));
+  EXPECT_EQ(fake_quant_with_min_max_args(inputs.slice(1, 0, 3, 2)).strides(), Dims(8, 1, 2));
+  EXPECT_EQ(per_channel_gradient(contiguous, inputs, how).get0().strides(), Dims(12, 1, 3));
+  EXPECT_TRUE(per_channel_gradient(inputs, contiguous, how).get0().is_contiguous());
+  EXPECT_TRUE(per_channel(how.max.expand({2, 3, 4}), how).is_contiguous());
+
+  const Tensor expected = reference::fake_quant(contiguous, how, false);
+  per_channel_out(inputs, contiguous, how);
+  EXPECT_TRUE(near(inputs, expected));
+  const Tensor transposed_in_place = contiguous.reshape({2, 4, 3}).permute({0, 2, 1});
+  per_channel_out(transposed_in_place, contiguous, how);
+  EXPECT_TRUE(near(transposed_in_place, expected));
+}
+
 TEST(FakeQuant, RepeatedRowsGiveRepeatedResultsBeyondTheCache) {
   constexpr int64_t kRepeats = 16'001;
   Random random(9);
   const Quantisation how = draw_quantisation(random, 37);
   const Tensor rows = random_tensor(random, {11, 37});
   const Tensor inputs = rows.expand({kRepeats, 11, 37}).clone();
+  const Tensor by_channel = inputs.permute({2, 0, 1}).clone().permute({1, 2, 0});
   const auto repeats = [](const Tensor& result, const Tensor& expected) {
     return allclose(result, expected.expand(result.sizes()), 0, 0);
   };
-  EXPECT_TRUE(repeats(per_channel(inputs, how), reference::fake_quant(rows, how, false)));
-  EXPECT_TRUE(repeats(per_channel_gradient(inputs, inputs, how).get0(),
-                      reference::fake_quant_gradient(rows, rows, how).get0()));
+  for (const Tensor& each : {inputs, by_channel}) {
+    EXPECT_TRUE(repeats(per_channel(each, how), reference::fake_quant(rows, how, false)));
+    EXPECT_TRUE(
+        repeats(per_channel_gradient(each, each, how).get0(), reference::fake_quant_gradient(rows, rows, how).get0()));
+  }
 }
 
 TEST(FakeQuant, WholeTensorOpsMatchThePlainLoopAtEveryLength) {
@@ -203,10 +256,10 @@ TEST(FakeQuant, OutMayOverlapAnyInput) {
 
 TEST(FakeQuant, GivesTheSameBitsAtAnyThreadCountAndRoundingMode) {
   Random random(5);
-  for (const int64_t channels : {1, 3, 67}) {
-    const Dims sizes = {400'000 / channels, channels};
+  for (const int64_t channels : {1, 3, 67, 70}) {
+    const Dims sizes = {1, 400'000 / channels, channels};
     const Quantisation how = draw_quantisation(random, channels);
-    const Tensor inputs = random_tensor(random, sizes);
+    const Tensor inputs = channels == 70 ? planar(random_tensor(random, sizes)) : random_tensor(random, sizes);
     const Tensor gradients = random_tensor(random, sizes, DType::kFloat32, 0, 1);
     const Tensor expected = reference::fake_quant(inputs, how, false);
     const auto first = per_channel_gradient(gradients, inputs, how);
