@@ -252,8 +252,8 @@ template <class T>
 constexpr int widest_panel(Fold fold) {
   if (HWY_TARGET == HWY_SSSE3) return 4;
   if (fold == Fold::kMaxAndWinner) return HWY_TARGET == HWY_AVX2 ? 6 : 8;
-  if (HWY_MAX_BYTES == 64 || !std::is_same_v<T, float> || fold == Fold::kMax) return 8;
-  return fold == Fold::kSum ? 16 : 14;
+  if (HWY_MAX_BYTES == 64 || std::is_same_v<T, double> || fold == Fold::kMax) return 8;
+  return fold == Fold::kSum && !kIsHalf<T> ? 16 : 14;
 }
 
 /// The widest vectors that fit in a row; single lanes serve the narrowest rows, and those with gaps.
