@@ -75,24 +75,51 @@ TEST(TensorCopy, TransposesEveryShapeBetweenFences) {
   }
 }
 
+template <class T>
+void expect_transposed(int64_t rows, int64_t columns) {
+  const Tensor source = fenced_bytes(rows * columns * int64_t{sizeof(T)});
+  const std::span values(static_cast<T*>(source.data_ptr()), static_cast<size_t>(rows * columns));
+  const auto value = [](int64_t place) { return static_cast<T>(place * 2'654'435'761 >> 13); };
+  std::ranges::generate(values, [&, place = 0]() mutable { return value(place++); });
+  const Tensor result = fenced_bytes(source.numel());
+  auto* got = static_cast<T*>(result.data_ptr());
+  Tensor::from_blob(got, {columns, rows}).copy_(Tensor::from_blob(values.data(), {rows, columns}).permute({1, 0}));
+  int64_t wrong = 0;
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row) wrong += *got++ != value(row * columns + column);
+  }
+  EXPECT_EQ(wrong, 0) << rows << " by " << columns << " of " << dtype_of<T>();
+}
+
 TEST(TensorCopy, TransposesLargePlanesInBandsAndAtRoundPitches) {
   const auto expect = [&]<class T>(T) {
     for (const auto& [rows, columns] :
          {std::pair<int64_t, int64_t>(70, 4096), {4096, 70}, {150, 512}, {7'001, 301}, {301, 7'001}, {1'501, 1'403}}) {
-      const Tensor source = fenced(Tensor::empty({rows, columns}, dtype_of<T>()));
-      const auto value = [](int64_t place) { return static_cast<T>(place * 2'654'435'761 >> 13); };
-      std::ranges::generate(source.span<T>(), [&, place = 0]() mutable { return value(place++); });
-      const Tensor result = fenced(Tensor::zeros({columns, rows}, dtype_of<T>()));
-      result.copy_(source.permute({1, 0}));
-      int64_t wrong = 0;
-      for (int64_t place = 0; const T got : result.span<T>()) {
-        wrong += got != value(place % rows * columns + place / rows);
-        ++place;
-      }
-      EXPECT_EQ(wrong, 0) << source.sizes() << " of " << dtype_of<T>();
+      expect_transposed<T>(rows, columns);
     }
   };
   std::apply([&](auto... types) { (expect(types), ...); }, std::tuple<std::uint8_t, std::int16_t, int, int64_t>());
+}
+
+TEST(TensorCopy, TransposesIntoShortRowsBeyondTheCache) {
+  expect_transposed<std::uint8_t>(1'023, 24'641);
+  expect_transposed<std::int16_t>(1'024, 12'289);
+  expect_transposed<int>(37, 170'113);
+  expect_transposed<int>(13, 1 << 19);
+  expect_transposed<int64_t>(255, 12'353);
+}
+
+TEST(TensorCopy, ConvertsRepeatedValues) {
+  Random random(14);
+  for (const int64_t columns : {2, 47, 48, 301, 20'011}) {
+    const Tensor values = random_tensor(random, {3, 40'000 / columns, 1}, DType::kInt64, -99, 99);
+    const Dims sizes = {3, values.size(1), columns};
+    const Tensor expected = tensor_of(sizes, values_of(values.expand(sizes)), DType::kFloat16);
+    EXPECT_TRUE(near(values.expand(sizes).to(DType::kFloat16), expected)) << columns;
+    const Tensor out = scrambled(random, Tensor::zeros(sizes, DType::kFloat16));
+    out.copy_(values);
+    EXPECT_TRUE(near(out, expected)) << columns;
+  }
 }
 
 TEST(TensorCopy, ReadsNothingBeyondEitherEndOfASteppedView) {

@@ -121,8 +121,7 @@ HWY_INLINE void store_floats(const hn::Vec<Floats> (&v)[4], To* to) {
     } else if (i % 2 == 0) {
       const hn::ScalableTag<std::uint16_t> d;
       const auto rounded = [&](int j) HWY_ATTR {
-        return sizeof(From) == 1 ? hn::BitCast(d, v[j])
-                                 : hn::BitCast(d, round_upper_half<!std::is_integral_v<From>>(Floats(), v[j]));
+        return sizeof(From) == 1 ? hn::BitCast(d, v[j]) : hn::BitCast(d, round_upper_half<false>(Floats(), v[j]));
       };
       hn::StoreU(hn::ConcatOdd(d, rounded(i + 1), rounded(i)), d, reinterpret_cast<std::uint16_t*>(to));
     }
@@ -158,6 +157,10 @@ HWY_INLINE bool try_in_vectors(To* to, const From* from) {
     hn::Vec<Floats> v[4];
     TENON_UNROLL
     for (int i = 0; i < 4; ++i) v[i] = load_floats(from + i * kStep);
+    if constexpr (std::is_same_v<To, BFloat16>) {
+      // One test for NaN costs less than four blends. Opposite infinities only take the slow way for nothing.
+      if (!hn::AllFalse(Floats(), hn::IsNaN(hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3]))))) return false;
+    }
     store_floats<From>(v, to);
   } else if constexpr (std::is_same_v<To, double> && std::is_same_v<From, int64_t>) {
     TENON_UNROLL

@@ -10,6 +10,7 @@
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
+#include "cpu/copy/staged_transpose.hpp"
 #include "cpu/copy/stream.hpp"
 
 namespace tenon::cpu {
@@ -21,8 +22,7 @@ constexpr int64_t kShortRow = 8;
 constexpr int64_t kShortestConvertedRow = 48;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
-constexpr int64_t kGatheredRows = 64;
-constexpr int64_t kGatheredBytes = 256;
+constexpr int64_t kLongestInterleavedRow = 2048;
 constexpr int64_t kNearBytes = 2 << 20;
 constexpr size_t kTileRank = 3;
 constexpr int64_t kShortestMemcpyBytes = 512;
@@ -48,9 +48,8 @@ class Copy {
     if (plan.rank < 3) plan.axes[2] = {1, 0, 0};
     plan.rank = std::max(plan.rank, kTileRank);
     order_axes();
-    const bool streams = gains_by_streaming();
-    gathers_ = (!streams || to_size_ == 1) && gains_by_gathering();
-    if (streams && !gathers_) stream_ = run_streamer();
+    staged_ = transposes_ && !converts() ? choose_staging() : nullptr;
+    if (staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming()) stream_ = run_streamer();
     size_tiles();
     if (transposes_) {
       move_ = transposer(from_size_);
@@ -110,28 +109,35 @@ class Copy {
     return count;
   }
 
-  /// Only a copy that waits for its writes does: long rows that do not shrink, or a transpose into many long rows.
+  /// Only a copy that waits for its writes does: one of long rows that do not shrink.
   bool gains_by_streaming() const {
-    const int64_t row_bytes = plan_.axes[0].size * to_size_;
-    if (row_bytes < kShortestStreamedRun) return false;
-    const int64_t read = elements() * from_size_;
-    const int64_t written = elements() * to_size_;
-    if (!transposes_) return is_plain() && written >= read && is_worth_streaming(read, written);
-    return !converts() && row_bytes > 2048 && plan_.axes[1].size >= 32 && outgrows_the_cache(read, written);
+    return is_plain() && plan_.axes[0].size * to_size_ >= kShortestStreamedRun && to_size_ >= from_size_ &&
+           is_worth_streaming(elements() * from_size_, elements() * to_size_);
   }
 
   /// It is slow to start, but need not read the lines that it overwrites.
   bool gains_by_memcpy() const {
     const int64_t row_bytes = tile_[0] * to_size_;
-    return is_plain() && row_bytes >= kShortestMemcpyBytes &&
-           (row_bytes >= 16 << 10 || elements() * to_size_ >= kColdFromBytes);
+    if (!is_plain() || row_bytes < kShortestMemcpyBytes) return false;
+    return row_bytes >= 16 << 10 || outgrows_the_cache(elements() * to_size_, elements() * to_size_);
   }
 
-  /// Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
-  bool gains_by_gathering() const {
-    if (!transposes_ || converts() || plan_.axes[0].size * plan_.axes[1].size * to_size_ <= kTileBytes) return false;
-    const int64_t wanted = std::min(plan_.axes[0].size, kCacheLine / to_size_);
-    return wanted > rows_in_first_cache(plan_.axes[0].from_stride * to_size_);
+  /// Null for a transpose that is best done directly.
+  StagedTranspose choose_staging() const {
+    const CopyAxis inner = plan_.axes[0];
+    const CopyAxis outer = plan_.axes[1];
+    const int64_t row_bytes = inner.size * to_size_;
+    if (row_bytes * outer.size <= kTileBytes) return nullptr;
+    const int64_t bytes = elements() * to_size_;
+    // Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
+    const bool evicts = std::min(inner.size, kCacheLine / to_size_) > rows_in_first_cache(inner.from_stride * to_size_);
+    if (evicts && to_size_ == 1) return transpose_gathered;
+    if (row_bytes > 2048) {
+      if (outer.size >= 32 && outgrows_the_cache(bytes, bytes)) return transpose_to_streamed_rows;
+    } else if (outer.to_stride == inner.size && (evicts || inner.size >= 32) && inner.size <= kLongestRowOfARun) {
+      if (is_worth_streaming(bytes, bytes)) return transpose_to_streamed_run;
+    }
+    return evicts ? transpose_gathered : nullptr;
   }
 
   void order_axes() {
@@ -159,12 +165,13 @@ class Copy {
   void size_tiles() {
     const auto& [inner, outer, planes] = std::tie(plan_.axes[0], plan_.axes[1], plan_.axes[2]);
     const int64_t size = std::max(to_size_, from_size_);
-    // Planes that lie between the rows, on either side, share their cache lines and so belong to one tile.
+    // Planes that lie between the rows, on either side, share their cache lines or pages, and so belong to one tile.
     const CopyAxis& rows = by_columns_ ? inner : outer;
     const bool interleaved =
-        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kCacheLine) &&
+        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kLongestInterleavedRow) &&
         (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
-    const bool in_first_cache = by_columns_ || (converts() && (!is_plain() || has_short_rows()));
+    const bool needs_no_buffer = !has_short_rows() && (is_plain() || inner.from_stride == 0);
+    const bool in_first_cache = by_columns_ || (converts() && !needs_no_buffer);
     const int64_t room = (in_first_cache ? kStageBytes : kTileBytes) >> std::countr_zero(static_cast<size_t>(size));
     for (size_t axis = 0; axis < plan_.rank; ++axis) {
       tile_[axis] = axis < kTileRank ? plan_.axes[axis].size : 1;
@@ -180,12 +187,16 @@ class Copy {
       tile_[axis] = std::min(whole, round_up(ceil_div(whole, parts), unit));
       steps_[axis] = ceil_div(whole, tile_[axis]);
     };
-    if (transposes_ && stream_ != nullptr) {
+    if (staged_ == transpose_to_streamed_rows) {
       split(0, kShortestStreamedRun / size);
-      split(1, kTileBytes / odd_pitch(tile_[0] * size));
+      split(1, kStreamedTileBytes / odd_pitch(tile_[0] * size));
       return split(2, 1);
     }
-    if (gathers_) {
+    if (staged_ == transpose_to_streamed_run) {
+      split(1, kStreamedTileBytes / 2 / (inner.size * size));
+      return split(2, 1);
+    }
+    if (staged_ == transpose_gathered) {
       split(0, kGatheredRows);
       split(1, kGatheredBytes / size);
       return split(2, 1);
@@ -204,35 +215,12 @@ class Copy {
   }
 
   void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
-    if (transposes_ && stream_ != nullptr) return stream_transposed(to, from, tile.inner, tile.outer);
-    if (gathers_) return transpose_gathered(to, from, tile);
+    if (staged_ != nullptr) return staged_(to, from, tile, to_size_);
     if (convert_ == nullptr) return move_(to, from, tile);
     for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
       convert_plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
                     tile.inner, tile.outer);
     }
-  }
-
-  /// While the rows go out, the source of the next tile along them comes in.
-  [[gnu::noinline]] void stream_transposed(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
-    alignas(64) std::array<std::byte, kTileBytes> stage;
-    const int64_t row_bytes = inner.size * to_size_;
-    const int64_t pitch = odd_pitch(row_bytes);
-    move_(stage.data(), from,
-          {.inner = inner, .outer = {outer.size, pitch / to_size_, 1}, .distance = Distance::kMemory});
-    for (int64_t row = 0, fetched = 0; row < outer.size; ++row) {
-      for (; fetched * outer.size < (row + 1) * inner.size; ++fetched)
-        prefetch_bytes(from + (inner.size + fetched) * inner.from_stride * from_size_, outer.size * from_size_);
-      stream_(to + row * outer.to_stride * to_size_, stage.data() + row * pitch, row_bytes);
-    }
-  }
-
-  [[gnu::noinline]] void transpose_gathered(std::byte* to, const std::byte* from, CopyTile tile) const {
-    alignas(64) std::array<std::byte, kGatheredRows * odd_pitch(kGatheredBytes)> stage;
-    const int64_t pitch = odd_pitch(kGatheredBytes) / to_size_;
-    row_mover(to_size_)(stage.data(), from,
-                        {{tile.outer.size, 1, 1}, {tile.inner.size, pitch, tile.inner.from_stride}});
-    move_(to, stage.data(), transposing(tile.outer.to_stride, pitch, tile.outer.size, tile.inner.size));
   }
 
   /// In pieces so small that reading and writing overlap.
@@ -254,6 +242,11 @@ class Copy {
     const auto needs_buffer = [&](int64_t stride, int64_t pitch) {
       return stride != 1 || (has_short_rows() && pitch != inner.size && outer.size > 1);
     };
+    if (inner.from_stride == 0) {  // each value is converted once, and then repeated
+      move_plane(gathered.data(), from, {{outer.size, 1, outer.from_stride}, {1, 0, 0}}, from_size_);
+      convert_(converted.data(), gathered.data(), outer.size);
+      return move_plane(to, converted.data(), {inner, {outer.size, outer.to_stride, 1}}, to_size_);
+    }
     int64_t from_pitch = outer.from_stride;
     if (needs_buffer(inner.from_stride, from_pitch)) {
       const CopyTile tile{{inner.size, 1, inner.from_stride}, {outer.size, inner.size, from_pitch}};
@@ -268,6 +261,8 @@ class Copy {
     for (int64_t row = 0; row < (is_one_run ? 1 : outer.size); ++row) {
       std::byte* target = (scatters ? converted.data() : to) + row * to_pitch * to_size_;
       const std::byte* source = from + row * from_pitch * from_size_;
+      if (stream_ != nullptr && count * from_size_ < kLongestInterleavedRow)
+        prefetch_bytes(source + from_pitch * from_size_, count * from_size_);
       stream_ != nullptr ? stream_row(target, source, count) : convert_(target, source, count);
     }
     if (!scatters) return;
@@ -280,7 +275,7 @@ class Copy {
   int64_t from_size_;
   bool transposes_ = false;
   bool by_columns_ = false;
-  bool gathers_ = false;  // whether the source of a transpose goes through a buffer
+  StagedTranspose staged_ = nullptr;
   MoveTile move_ = nullptr;
   ConvertRow convert_ = nullptr;  // null if `move_` does it all
   StreamRun stream_ = nullptr;    // null unless the result goes past the caches
