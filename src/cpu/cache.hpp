@@ -25,6 +25,15 @@ constexpr int64_t rows_in_first_cache(int64_t pitch) {
   return 8 << (12 - std::max(std::countr_zero(static_cast<size_t>(pitch | 4096)), 6));
 }
 
+/// A core draws more from the outer caches and from memory if it walks through this many bands of the data at once.
+inline constexpr int kBands = 4;
+
+/// The length of each band, in whole rows. Their number is odd, or the bands would share their cache sets.
+constexpr int64_t band_length(int64_t count, int64_t row) {
+  const int64_t rows = count / (kBands * row);
+  return (rows >= 32 && rows % 2 == 0 ? rows - 1 : rows) * row;
+}
+
 /// One step of a walk that asks for every line on its way.
 template <int64_t kBytes>
 [[gnu::always_inline]] inline void prefetch_lines(const void* first) {

@@ -193,6 +193,10 @@ TEST(TensorCopy, OutgrowsTheCache) {
   expect(int{}, source);
   expect(double{}, source);
   expect(int{}, source.permute({1, 0}));
+  const Tensor one_row = source.reshape({1, -1});
+  expect(int{}, one_row);
+  expect(std::int16_t{}, one_row);
+  expect(float{}, one_row.slice(1, 0, 2'200'003));
 }
 
 TEST(TensorCopy, EveryOrderOfManySmallPlanes) {

@@ -10,35 +10,24 @@
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
+#include "cpu/copy/run_copier.hpp"
 #include "cpu/copy/staged_transpose.hpp"
 #include "cpu/copy/stream.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kTileBytes = 64 << 10;
-constexpr int64_t kShortRow = 8;
-constexpr int64_t kShortestConvertedRow = 48;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
 constexpr int64_t kLongestInterleavedRow = 2048;
 constexpr int64_t kNearBytes = 2 << 20;
+constexpr int64_t kBandedBytes = 16 << 20;
 constexpr size_t kTileRank = 3;
 constexpr int64_t kShortestMemcpyBytes = 512;
 constexpr double kBytesPerNanosecond = 30;
-// Rows that only pass through `convert_plane` come in tiles too large for its buffers.
+// Rows that only pass through `RunCopier` come in tiles too large for its buffers.
 static_assert(kShortestConvertedRow * 8 <= std::min(kShortestMemcpyBytes, kShortestStreamedRun));
-
-/// Unless its rows move in vectors, a tile with short rows goes faster down its columns.
-bool goes_by_columns(const CopyTile& tile, int64_t element_size) {
-  return tile.inner.size < kShortRow && tile.outer.size > kShortRow && !moves_in_vectors(tile.inner, element_size);
-}
-
-void move_plane(std::byte* to, const std::byte* from, CopyTile tile, int64_t element_size) {
-  if (goes_by_columns(tile, element_size)) std::swap(tile.inner, tile.outer);
-  row_mover(element_size)(to, from, tile);
-}
 
 class Copy {
  public:
@@ -48,15 +37,18 @@ class Copy {
     if (plan.rank < 3) plan.axes[2] = {1, 0, 0};
     plan.rank = std::max(plan.rank, kTileRank);
     order_axes();
+    in_bands_ = is_plain() && plan.axes[1].size == 1 && elements() * (from_size_ + to_size_) >= kBandedBytes;
     staged_ = transposes_ && !converts() ? choose_staging() : nullptr;
-    if (staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming()) stream_ = run_streamer();
+    if (staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming()) runs_.stream = run_streamer();
+    in_bands_ = in_bands_ && (converts() || runs_.stream != nullptr);  // memcpy is slow to start
     size_tiles();
-    if (transposes_) {
-      move_ = transposer(from_size_);
-    } else if (!converts() && stream_ == nullptr && !gains_by_memcpy()) {
-      move_ = row_mover(to_size_);
+    if (converts() || (!transposes_ && (runs_.stream != nullptr || gains_by_memcpy()))) {
+      runs_.transposes = transposes_;
+      runs_.has_short_rows = has_short_rows();
+      runs_.convert = row_converter(plan.to_dtype, plan.from_dtype);
+    } else {
+      move_ = transposes_ ? transposer(to_size_) : row_mover(to_size_);
     }
-    if (converts() || move_ == nullptr) convert_ = row_converter(plan.to_dtype, plan.from_dtype);
   }
 
   int64_t tiles() const {
@@ -71,6 +63,18 @@ class Copy {
   }
 
   void run(Range tiles) const {
+    if (in_bands_) {
+      const int64_t first = tiles.begin * tile_[0];
+      const int64_t end = std::min(tiles.end * tile_[0], plan_.axes[0].size);
+      runs_.in_bands(plan_.to + first * to_size_, plan_.from + first * from_size_, end - first);
+    } else {
+      run_tiles(tiles);
+    }
+    if (runs_.stream != nullptr) end_streaming();
+  }
+
+ private:
+  void run_tiles(Range tiles) const {
     std::array<int64_t, 8> index{};
     for (int64_t axis = 0, rest = tiles.begin; rest > 0; rest /= steps_.data()[axis++]) {
       index.data()[axis] = rest % steps_.data()[axis];
@@ -93,11 +97,7 @@ class Copy {
       copy_tile(to, from, {part_of(0), part_of(1), part_of(2), distance});
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
-    if (stream_ != nullptr) end_streaming();
   }
-
- private:
-  using Stage = std::array<std::byte, kStageBytes>;
 
   bool converts() const { return plan_.to_dtype != plan_.from_dtype; }
   bool is_plain() const { return plan_.axes[0].to_stride == 1 && plan_.axes[0].from_stride == 1; }
@@ -109,10 +109,10 @@ class Copy {
     return count;
   }
 
-  /// Only a copy that waits for its writes does: one of long rows that do not shrink.
+  /// Only a copy that waits for its writes does: one of long rows that do not shrink, or that come in bands.
   bool gains_by_streaming() const {
-    return is_plain() && plan_.axes[0].size * to_size_ >= kShortestStreamedRun && to_size_ >= from_size_ &&
-           is_worth_streaming(elements() * from_size_, elements() * to_size_);
+    return is_plain() && plan_.axes[0].size * to_size_ >= kShortestStreamedRun &&
+           (in_bands_ || to_size_ >= from_size_) && is_worth_streaming(elements() * from_size_, elements() * to_size_);
   }
 
   /// It is slow to start, but need not read the lines that it overwrites.
@@ -216,58 +216,11 @@ class Copy {
 
   void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
     if (staged_ != nullptr) return staged_(to, from, tile, to_size_);
-    if (convert_ == nullptr) return move_(to, from, tile);
+    if (move_ != nullptr) return move_(to, from, tile);
     for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
-      convert_plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
-                    tile.inner, tile.outer);
+      runs_.plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
+                  tile.inner, tile.outer);
     }
-  }
-
-  /// In pieces so small that reading and writing overlap.
-  void stream_row(std::byte* to, const std::byte* from, int64_t count) const {
-    if (!converts()) return stream_(to, from, count * to_size_);
-    alignas(64) std::array<std::byte, 1024> piece;
-    const int shift = std::countr_zero(static_cast<size_t>(to_size_));
-    for (int64_t done = 0, part = 0; done < count; done += part) {
-      part = std::min(count - done, (std::ssize(piece) - offset_in_line(to + done * to_size_)) >> shift);
-      convert_(piece.data(), from + done * from_size_, part);
-      stream_(to + done * to_size_, piece.data(), part * to_size_);
-    }
-  }
-
-  /// Converts long runs of adjacent elements. A side whose rows are not such goes through a dense buffer.
-  void convert_plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
-    alignas(64) Stage gathered;
-    alignas(64) Stage converted;
-    const auto needs_buffer = [&](int64_t stride, int64_t pitch) {
-      return stride != 1 || (has_short_rows() && pitch != inner.size && outer.size > 1);
-    };
-    if (inner.from_stride == 0) {  // each value is converted once, and then repeated
-      move_plane(gathered.data(), from, {{outer.size, 1, outer.from_stride}, {1, 0, 0}}, from_size_);
-      convert_(converted.data(), gathered.data(), outer.size);
-      return move_plane(to, converted.data(), {inner, {outer.size, outer.to_stride, 1}}, to_size_);
-    }
-    int64_t from_pitch = outer.from_stride;
-    if (needs_buffer(inner.from_stride, from_pitch)) {
-      const CopyTile tile{{inner.size, 1, inner.from_stride}, {outer.size, inner.size, from_pitch}};
-      transposes_ ? move_(gathered.data(), from, tile) : move_plane(gathered.data(), from, tile, from_size_);
-      from = gathered.data();
-      from_pitch = inner.size;
-    }
-    const bool scatters = needs_buffer(inner.to_stride, outer.to_stride);
-    const int64_t to_pitch = scatters ? inner.size : outer.to_stride;
-    const bool is_one_run = from_pitch == inner.size && to_pitch == inner.size;
-    const int64_t count = is_one_run ? inner.size * outer.size : inner.size;
-    for (int64_t row = 0; row < (is_one_run ? 1 : outer.size); ++row) {
-      std::byte* target = (scatters ? converted.data() : to) + row * to_pitch * to_size_;
-      const std::byte* source = from + row * from_pitch * from_size_;
-      if (stream_ != nullptr && count * from_size_ < kLongestInterleavedRow)
-        prefetch_bytes(source + from_pitch * from_size_, count * from_size_);
-      stream_ != nullptr ? stream_row(target, source, count) : convert_(target, source, count);
-    }
-    if (!scatters) return;
-    move_plane(to, converted.data(), {{inner.size, inner.to_stride, 1}, {outer.size, outer.to_stride, inner.size}},
-               to_size_);
   }
 
   CopyPlan& plan_;
@@ -275,10 +228,10 @@ class Copy {
   int64_t from_size_;
   bool transposes_ = false;
   bool by_columns_ = false;
+  bool in_bands_ = false;  // whether it is all one row, too long for the caches
   StagedTranspose staged_ = nullptr;
-  MoveTile move_ = nullptr;
-  ConvertRow convert_ = nullptr;  // null if `move_` does it all
-  StreamRun stream_ = nullptr;    // null unless the result goes past the caches
+  MoveTile move_ = nullptr;  // null if the tiles go to `runs_`
+  RunCopier runs_{to_size_, from_size_, converts()};
   std::array<int64_t, 8> tile_;   // its size along each axis
   std::array<int64_t, 8> steps_;  // the tiles along each axis
 };

@@ -27,6 +27,13 @@ constexpr bool moves_in_vectors(CopyAxis row, int64_t element_size) {
   return row.from_stride <= 1 || row.size * element_size > 16;
 }
 
+inline constexpr int64_t kShortRow = 8;
+
+/// Unless its rows move in vectors, a tile with short rows goes faster down its columns.
+constexpr bool goes_by_columns(const CopyTile& tile, int64_t element_size) {
+  return tile.inner.size < kShortRow && tile.outer.size > kShortRow && !moves_in_vectors(tile.inner, element_size);
+}
+
 /// The kernel that copies a tile, row by row.
 MoveTile row_mover(int64_t element_size);
 

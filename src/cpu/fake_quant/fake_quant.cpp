@@ -24,8 +24,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kRowsAtOnce = 4;
-
 struct WholeVector {
   static V load(const float* from) { return hn::LoadU(D(), from); }
   static void store(V values, float* to) { hn::StoreU(values, D(), to); }
@@ -75,12 +73,6 @@ struct Share {
   bool streams;
 };
 
-/// The rows that go together come from bands far apart, so that the hardware prefetcher sees plain streams.
-constexpr int64_t band_length(int64_t count, int64_t row) {
-  const int64_t rows = count / (kRowsAtOnce * row);
-  return (rows >= 32 && rows % 2 == 0 ? rows - 1 : rows) * row;  // odd, or the streams would share their cache sets
-}
-
 /// The last row may be short. By value, so that no store aliases the kernel or the table.
 template <class Kernel>
 HWY_NOINLINE void sweep_periods(const Kernel kernel, const RangeTable table, Sums sums, const Share share) {
@@ -88,10 +80,10 @@ HWY_NOINLINE void sweep_periods(const Kernel kernel, const RangeTable table, Sum
   const int64_t period = table.period;
   const int64_t band = band_length(share.end - share.begin, period);
   for (int64_t start = share.begin; start < share.begin + band; start += period) {
-    share.streams ? run_rows<kRowsAtOnce, StreamedVector>(kernel, ranges_at, sums, start, band, period, share.end)
-                  : run_rows<kRowsAtOnce>(kernel, ranges_at, sums, start, band, period, share.end);
+    share.streams ? run_rows<kBands, StreamedVector>(kernel, ranges_at, sums, start, band, period, share.end)
+                  : run_rows<kBands>(kernel, ranges_at, sums, start, band, period, share.end);
   }
-  for (int64_t start = share.begin + kRowsAtOnce * band; start < share.end; start += period) {
+  for (int64_t start = share.begin + kBands * band; start < share.end; start += period) {
     run_rows<1>(kernel, ranges_at, sums, start, 0, std::min(period, share.end - start), share.end);
   }
 }
@@ -116,9 +108,9 @@ HWY_INLINE void sweep_run(const Kernel& kernel, const RangeLanes& range, Sums su
   const auto ranges_at = [&](int64_t) TENON_INLINE_LAMBDA { return range; };
   const auto run_bands = [&](auto whole, int64_t band) TENON_INLINE_LAMBDA {
     for (int64_t start = at; start < at + band; start += kWidestVector) {
-      run_rows<kRowsAtOnce, decltype(whole)>(kernel, ranges_at, sums, start, band, kWidestVector, end);
+      run_rows<kBands, decltype(whole)>(kernel, ranges_at, sums, start, band, kWidestVector, end);
     }
-    at += kRowsAtOnce * band;
+    at += kBands * band;
   };
   if (end - at >= kWorthAligning) {
     const int64_t head = -at & (kWidestVector - 1);
@@ -127,9 +119,9 @@ HWY_INLINE void sweep_run(const Kernel& kernel, const RangeLanes& range, Sums su
       const int64_t band = band_length(end - at, kBandUnit);
       share.streams ? run_bands(StreamedVector(), band) : run_bands(WholeVector(), band);
     }
-    while (share.streams && end - at >= kRowsAtOnce * kWidestVector) run_bands(StreamedVector(), kWidestVector);
+    while (share.streams && end - at >= kBands * kWidestVector) run_bands(StreamedVector(), kWidestVector);
   }
-  while (end - at >= kRowsAtOnce * kWidestVector) run_bands(WholeVector(), kWidestVector);
+  while (end - at >= kBands * kWidestVector) run_bands(WholeVector(), kWidestVector);
   for (; end - at >= kWidestVector; at += kWidestVector)
     run_rows<1>(kernel, ranges_at, sums, at, 0, kWidestVector, end);
   run_rows<1>(kernel, ranges_at, sums, at, 0, (end - at) & (kWidestVector - 1), share.end);
