@@ -129,6 +129,8 @@ def drawn(rng: np.random.Generator, threads: int) -> Case:
         weighted=mode == "sum" and rng.random() < 0.3,
         padding_idx=0 if rng.random() < 0.15 else None,
     )
+    if rng.random() < 0.1:
+        return lookup_case(f"lookup {short_name(work.dtype)} {rows} x {width}; {bags * length} indices", work, threads)
     flags = {"int32": work.index_dtype == torch.int32, "ragged": work.ragged, "weighted": work.weighted}
     flags["padded"] = work.padding_idx is not None
     name = f"{mode} {short_name(work.dtype)} {rows} x {width}; {bags} bags of {length}"

@@ -12,15 +12,25 @@ from peers.bridge import Call
 from peers.case import Case, Peer, memory_limits
 
 
-def calls(sequences: list[torch.Tensor]) -> dict[str, tuple[Sequence[Any], Callable[[], torch.Tensor]]]:
+def is_sorted(lengths: Sequence[int]) -> bool:
+    return list(lengths) == sorted(lengths, reverse=True)
+
+
+def calls(
+    sequences: list[torch.Tensor], batch_first: bool = False
+) -> dict[str, tuple[Sequence[Any], Callable[[], torch.Tensor]]]:
     """For each operator, tenon's inputs and PyTorch's call."""
-    padded, lengths = rnn.pad_sequence(sequences), torch.tensor([len(sequence) for sequence in sequences])
-    packed = rnn.pack_sequence([*sequences], enforce_sorted=False)
+    padded, lengths = rnn.pad_sequence(sequences, batch_first), torch.tensor([len(sequence) for sequence in sequences])
+    in_order = is_sorted(lengths.tolist())
+    packed = rnn.pack_sequence([*sequences], in_order)
     return {
-        "pack_padded_sequence": ([padded, lengths], lambda: rnn.pack_padded_sequence(padded, lengths, False, False)[0]),
-        "pack_sequence": (sequences, lambda: rnn.pack_sequence([*sequences], enforce_sorted=False)[0]),
-        "pad_packed_sequence": (packed[:3], lambda: rnn.pad_packed_sequence(packed)[0]),
-        "pad_sequence": (sequences, lambda: rnn.pad_sequence(sequences)),
+        "pack_padded_sequence": (
+            [padded, lengths],
+            lambda: rnn.pack_padded_sequence(padded, lengths, batch_first, in_order)[0],
+        ),
+        "pack_sequence": (sequences, lambda: rnn.pack_sequence([*sequences], in_order)[0]),
+        "pad_packed_sequence": (packed[:3], lambda: rnn.pad_packed_sequence(packed, batch_first)[0]),
+        "pad_sequence": (sequences, lambda: rnn.pad_sequence(sequences, batch_first)),
         "unpack_sequence": (packed[:3], lambda: rnn.unpack_sequence(packed)[0]),
     }
 
@@ -28,13 +38,16 @@ def calls(sequences: list[torch.Tensor]) -> dict[str, tuple[Sequence[Any], Calla
 OPERATORS = list(calls([torch.ones(1)]))
 
 
-def case(name: str, operator: str, lengths: Sequence[int], row: torch.Tensor, threads: int) -> Case:
+def case(
+    name: str, operator: str, lengths: Sequence[int], row: torch.Tensor, threads: int, batch_first: bool = False
+) -> Case:
     # Sequences of one length are equal, so that the peer's unstable sort gives the same answer.
     sequences = [random_tensor(np.random.default_rng(length), (length, *row.shape), row.dtype) for length in lengths]
-    inputs, run = calls(sequences)[operator]
+    inputs, run = calls(sequences, batch_first)[operator]
     peer = Peer("PyTorch", run, calls([torch.ones(1)])[operator][1])
     written = (max(lengths) * len(lengths) if operator.startswith("pad") else sum(lengths)) * row.nbytes
-    return Case(name, Call(operator, inputs), [peer], False, memory_limits(sum(lengths) * row.nbytes, written, threads))
+    call = Call(operator, inputs, batch_first=batch_first, enforce_sorted=is_sorted(lengths))
+    return Case(name, call, [peer], False, memory_limits(sum(lengths) * row.nbytes, written, threads))
 
 
 def listed(threads: int) -> Iterator[Case]:
@@ -48,4 +61,7 @@ def drawn(rng: np.random.Generator, threads: int) -> Case:
     dtype = pick(rng, [torch.float32, torch.float32, torch.int64, torch.float16, torch.uint8])
     row = torch.empty(pick(rng, [(), (log_uniform(rng, 2, 500),), (log_uniform(rng, 2, 500),)]), dtype=dtype)
     name = f"{operator}, {batch} of up to {longest} rows of {short_name(dtype)} {tuple(row.shape)}"
-    return case(name, operator, rng.integers(1, longest + 1, batch).tolist(), row, threads)
+    lengths = rng.integers(1, longest + 1, batch).tolist()
+    in_order, batch_first = (bool(rng.random() < 0.4) for _ in range(2))
+    name += ", sorted" * in_order + ", batch first" * batch_first
+    return case(name, operator, sorted(lengths, reverse=True) if in_order else lengths, row, threads, batch_first)

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
+#include "cpu/copy/row_copy.hpp"
 #include "cpu/copy/tile.hpp"
 #include "cpu/embedding/embedding.hpp"
 
@@ -30,12 +30,32 @@ bool all_within(const Index* values, int64_t count, int64_t limit) {
   return static_cast<Index>(signs) >= 0;
 }
 
-HWY_INLINE void copy_row(std::uint8_t* to, const std::uint8_t* from, int64_t bytes) {
-  if (bytes < HWY_MAX_BYTES) return copy_few(to, from, static_cast<size_t>(bytes));
+HWY_INLINE void copy_long_row(std::byte* target, const std::byte* source, int64_t bytes) {
   const hn::ScalableTag<std::uint8_t> d;
+  auto* to = reinterpret_cast<std::uint8_t*>(target);
+  const auto* from = reinterpret_cast<const std::uint8_t*>(source);
   const int64_t last = bytes - HWY_MAX_BYTES;
   for (int64_t i = 0; i < last; i += HWY_MAX_BYTES) hn::StoreU(hn::LoadU(d, from + i), d, to + i);
   hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+}
+
+/// Calls copy(to, from) for each row, and fetches `fetched` bytes of a later one.
+template <class Index, class Copy>
+HWY_NOINLINE void gather_with(const EmbeddingPlan& plan, Range positions, int64_t fetched, const Copy copy) {
+  constexpr int64_t kRowsAhead = 12;
+  const int64_t size = element_size(plan.table.dtype);
+  const int64_t from_pitch = plan.table.row_stride * size;
+  const int64_t to_pitch = plan.out.row_stride * size;
+  const auto* table = static_cast<const std::byte*>(plan.table.data);
+  const Index* index = static_cast<const Index*>(plan.indices.data) + positions.begin;
+  const Index* const end = index + (positions.end - positions.begin);
+  std::byte* to = static_cast<std::byte*>(plan.out.data) + positions.begin * to_pitch;
+  for (; fetched > 0 && end - index > kRowsAhead; ++index, to += to_pitch) {
+    prefetch_bytes(table + index[kRowsAhead] * from_pitch, fetched);
+    copy(to, table + *index * from_pitch);
+  }
+#pragma GCC unroll 2
+  for (; index < end; ++index, to += to_pitch) copy(to, table + *index * from_pitch);
 }
 
 }  // namespace
@@ -45,24 +65,25 @@ bool is_within(IndexList values, int64_t limit) {
                      : all_within(static_cast<const std::int32_t*>(values.data), values.count, limit);
 }
 
-void gather_rows(const EmbeddingPlan plan, Range positions) {
-  constexpr int64_t kRowsAhead = 8;
+void gather_rows(const EmbeddingPlan& plan, Range positions) {
   constexpr int64_t kLongestPrefetch = 512;  // the hardware follows a longer row by itself
-  const int64_t size = element_size(plan.table.dtype);
-  const int64_t bytes = plan.table.width * size;
-  const MoveTile move = plan.table.column_stride == 1 ? nullptr : row_mover(size);
-  const auto row = [&](int64_t i) {
-    return static_cast<const std::uint8_t*>(plan.table.data) + plan.indices[i] * (plan.table.row_stride * size);
+  const RowTable& table = plan.table;
+  const int64_t size = element_size(table.dtype);
+  const int64_t bytes = table.width * size;
+  const auto gather = [&](int64_t fetched, auto copy) HWY_ATTR {
+    if (plan.indices.wide) return gather_with<int64_t>(plan, positions, fetched, copy);
+    gather_with<std::int32_t>(plan, positions, fetched, copy);
   };
-  for (int64_t i = positions.begin; i < positions.end; ++i) {
-    auto* to = static_cast<std::uint8_t*>(plan.out.data) + i * plan.out.row_stride * size;
-    if (move != nullptr) {
-      move(to, row(i), {{plan.table.width, 1, plan.table.column_stride}, {1, 0, 0}});
-      continue;
-    }
-    if (i + kRowsAhead < positions.end) prefetch_bytes(row(i + kRowsAhead), std::min(bytes, kLongestPrefetch));
-    copy_row(to, row(i), bytes);
+  if (table.column_stride != 1) {
+    const CopyTile row{{table.width, 1, table.column_stride}, {1, 0, 0}};
+    return gather(0, [&, move = row_mover(size)](std::byte* to, const std::byte* from) { move(to, from, row); });
   }
+  // Short rows go so fast that the processor looks far enough ahead by itself, unless they come from memory.
+  const bool is_near = table.rows * bytes <= (bytes > kLongestShortRow ? 256 << 10 : 4 << 20);
+  const int64_t fetched = is_near ? 0 : std::min(bytes, kLongestPrefetch);
+  if (bytes <= kLongestShortRow) return visit_row_copy(bytes, [&](auto copy) HWY_ATTR { gather(fetched, copy); });
+  gather(fetched,
+         [bytes](std::byte* to, const std::byte* from) TENON_INLINE_LAMBDA { copy_long_row(to, from, bytes); });
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
@@ -94,7 +115,7 @@ std::optional<IndexFault> embedding(const EmbeddingPlan& plan) {
   if (fault || plan.table.width == 0) return fault;
   const int64_t count = plan.indices.count;
   const auto bytes = static_cast<double>(plan.table.width * element_size(plan.table.dtype));
-  const Tasks tasks = task_count(count, static_cast<double>(count) * (2 + bytes / 30));
+  const Tasks tasks = task_count(count, static_cast<double>(count) * (0.7 + bytes / 40));
   const auto gather = TENON_DISPATCH(gather_rows);
   parallel_for(tasks, [&](int task) { gather(plan, share(count, tasks, task)); });
   return std::nullopt;

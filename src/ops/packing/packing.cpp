@@ -73,35 +73,35 @@ class SequenceList {
 /// `sources` are in the caller's order. A row has the dtype of `like`, and its sizes from `first_axis` on.
 PackedSequence pack(std::string_view function, std::span<const SequenceCopy> sources, const Tensor& like,
                     int64_t first_axis, bool keep_indices) {
-  const Tensor sorted = Tensor::empty(sources.size(), DType::kInt64);
-  const auto places = sorted.span<int64_t>();
-  const auto length_at = [&](int64_t place) { return sources.data()[place].length; };
-  std::iota(places.begin(), places.end(), 0);
-  std::ranges::stable_sort(places, std::greater(), length_at);
-
   int64_t tokens = 0;
+  int64_t steps = 0;
   for (const SequenceCopy& source : sources) {
     if (__builtin_add_overflow(tokens, source.length, &tokens)) fail(function, "the sum of the lengths overflows");
+    steps = std::max(steps, source.length);
   }
   const Tensor data = Tensor::empty(with_trailing(tokens, like, first_axis), like.dtype(), like.device());
-  const Tensor batch_sizes = Tensor::empty(length_at(places[0]), DType::kInt64);
+  const Tensor batch_sizes = Tensor::empty(steps, DType::kInt64);
   const auto counts = batch_sizes.span<int64_t>();
-  size_t live = places.size();
-  for (int64_t step = 0; step < std::ssize(counts); ++step) {
-    while (length_at(places[live - 1]) <= step) --live;
-    counts.data()[step] = static_cast<int64_t>(live);
-  }
-  std::vector<int64_t> first_rows(counts.size());
-  std::exclusive_scan(counts.begin(), counts.end(), first_rows.begin(), int64_t{0});
+  std::ranges::fill(counts, 0);
+  for (const SequenceCopy& source : sources) ++counts.data()[source.length - 1];
 
+  // A counting sort, which keeps ties in order: the sequences of a length come after all that are longer.
+  std::vector<int64_t> starts(counts.size());
+  std::exclusive_scan(counts.rbegin(), counts.rend(), starts.rbegin(), int64_t{0});
+  const Tensor sorted = Tensor::empty(sources.size(), DType::kInt64);
+  int64_t* places = sorted.span<int64_t>().data();
   const int64_t row_bytes = byte_stride(data, 0);
   std::byte* const first_row = bytes_to(data);
   std::vector<SequenceCopy> copies(sources.size());
-  for (size_t slot = 0; slot < copies.size(); ++slot) {
-    copies[slot] = sources.data()[places[slot]];
-    copies[slot].to = first_row + static_cast<int64_t>(slot) * row_bytes;
-    copies[slot].to_stride = row_bytes;
+  for (int64_t place = 0; const SequenceCopy& source : sources) {
+    const int64_t slot = starts.data()[source.length - 1]++;
+    places[slot] = place++;
+    copies.data()[slot] = {first_row + slot * row_bytes, row_bytes, source.from, source.from_stride, source.length};
   }
+  // Each start has moved past its own length's sequences, and so counts all that are live at that step.
+  std::ranges::copy(starts, counts.begin());
+  std::vector<int64_t> first_rows = std::move(starts);
+  std::exclusive_scan(counts.begin(), counts.end(), first_rows.begin(), int64_t{0});
   run(function, like.device(), {.sequences = copies, .row_bytes = row_bytes, .to_first_rows = first_rows.data()});
   return {data, batch_sizes, keep_indices ? sorted : Tensor()};
 }
@@ -161,18 +161,18 @@ PackedSequence pack_padded_sequence(const Tensor& input, const Tensor& lengths, 
   const Tensor dense = with_dense_rows(input, 2);
   const int64_t batch_stride = byte_stride(dense, 1 - step_axis);
   const int64_t step_stride = byte_stride(dense, step_axis);
-  std::vector<SequenceCopy> sources;
-  sources.reserve(static_cast<size_t>(batch));
-  for (const int64_t length : length_list.span<const int64_t>()) {
-    const int64_t place = std::ssize(sources);
+  std::vector<SequenceCopy> sources(static_cast<size_t>(batch));
+  const int64_t* each_length = length_list.span<const int64_t>().data();
+  for (int64_t place = 0; place < batch; ++place) {
+    const int64_t length = each_length[place];
     if (length < 1 || length > steps) {
       fail(kFunction, "lengths[{}] is {}, but must be 1 to the input's {} steps", place, length, steps);
     }
-    if (options.enforce_sorted && place > 0 && length > sources.back().length) {
+    if (options.enforce_sorted && place > 0 && length > each_length[place - 1]) {
       fail(kFunction, "lengths[{}] is {}, after {}, but with enforce_sorted the lengths must never rise", place, length,
-           sources.back().length);
+           each_length[place - 1]);
     }
-    sources.push_back({nullptr, 0, bytes_from(dense) + place * batch_stride, step_stride, length});
+    sources.data()[place] = {nullptr, 0, bytes_from(dense) + place * batch_stride, step_stride, length};
   }
   return pack(kFunction, sources, input, 2, !options.enforce_sorted);
 } catch (const std::bad_alloc&) {

@@ -32,6 +32,16 @@ TEST(Embedding, CopiesRowsOfEveryLengthAndDType) {
   }
 }
 
+TEST(Embedding, LooksAheadInALargeTableOnlyAsFarAsTheIndicesGo) {
+  Random random(3);
+  const Tensor values = random_tensor(random, 600'000, DType::kFloat64);
+  for (const int64_t width : {1, 3, 20}) {
+    const Tensor weight = values.reshape({-1, width});
+    const Tensor indices = fenced(random_tensor(random, 50, DType::kInt32, 0, static_cast<double>(weight.size(0))));
+    EXPECT_TRUE(near(embedding(weight, indices), rows_by_loop(weight, indices))) << width;
+  }
+}
+
 TEST(Embedding, TakesAnyRankAndStrides) {
   Random random(2);
   for (const Dims& sizes : {Dims(), Dims(0), Dims(7), Dims(2, 1, 3), Dims(9000)}) {

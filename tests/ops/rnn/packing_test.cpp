@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "support/executors.hpp"
 #include "support/tensors.hpp"
+#include "tenon/core/threads.hpp"
 #include "tenon/ops/packed_sequence.hpp"
 
 namespace tenon::test {
@@ -27,14 +29,18 @@ TEST(Packing, EnforceSortedKeepsNoIndices) {
 
 TEST(Packing, EveryRouteAgreesWithPlainLoops) {
   Random random(1);
-  for (int trial = 0; trial < 120; ++trial) {
-    const DType dtype = values<DType>()[static_cast<size_t>(trial) % values<DType>().size()];
-    const int64_t batch = draw(random, 1, trial % 8 == 0 ? 40 : 5);
-    const int64_t width = trial == 0 ? 700 : draw(random, 0, 5);
-    const int64_t steps = draw(random, 1, trial % 4 == 0 ? 70 : 5);
+  const ExecutorGuard backwards(3, run_backwards);
+  for (int trial = 0; trial < 240; ++trial) {
+    const bool is_large = trial % 20 == 1;
+    const DType dtype =
+        is_large ? DType::kFloat64 : values<DType>()[static_cast<size_t>(trial) % values<DType>().size()];
+    const int64_t batch = is_large ? 19 : draw(random, 1, trial % 8 < 2 ? 40 : 7);
+    const int64_t width = is_large ? 700 : draw(random, 0, trial % 5 == 0 ? 70 : 5);
+    const int64_t steps = is_large ? 13 : draw(random, 1, trial % 4 == 0 ? 70 : 5);
     const auto disguise = [&](const Tensor& x) { return trial % 3 == 0 ? scrambled(random, x) : fenced(x); };
     const Tensor source = random_tensor(random, {batch, steps, width}, dtype, 0, 100);
     const Tensor lengths = random_tensor(random, batch, DType::kInt32, 1, static_cast<double>(steps + 1));
+    if (draw(random, 0, 1) == 1) std::ranges::sort(lengths.span<int>(), std::greater());
 
     std::vector<Tensor> sequences;
     std::vector<double> padded;
