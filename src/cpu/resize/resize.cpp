@@ -7,9 +7,9 @@
 
 #include "core/plan_cache.hpp"
 #include "core/scratch.hpp"
+#include "cpu/resize/detours.hpp"
 #include "cpu/resize/pipeline.hpp"
 #include "cpu/resize/signal.hpp"
-#include "cpu/resize/small_views.hpp"
 #include "cpu/resize/volume.hpp"
 
 namespace tenon::cpu {
@@ -75,11 +75,16 @@ void copy_source(const Job& job, int64_t stacked) {
   copy(plan.add({job.channels, to.channel, from.channel}).add({job.batch, to.batch, from.batch}).finish());
 }
 
-void resize(std::string_view function, const Job& given) {
-  if (suits_signal_kernel(given)) return resize_signals(given);
+void resize(std::string_view function, const Job& job) {
+  if (suits_signal_kernel(job)) return resize_signals(job);
+  const int64_t channels = interleaved_channels(job);
+  if (channels == 1 && interleaves_planes(job)) return resize_and_interleave(function, job);
+  resize_images(function, job, channels);
+}
+
+void resize_images(std::string_view function, const Job& given, int64_t channels) {
   if (has_small_volumes(given)) return resize_small_volumes(function, given);
   Job job = given;
-  const int64_t channels = interleaved_channels(job);
   const bool dense_rows = (channels == 1 || job.from_strides.channel == 1) &&
                           (job.from_strides.column == channels || job.spec.source_size(kWidth) == 1);
   if (!dense_rows && has_small_images(job, channels)) return resize_small_views(function, job, channels);

@@ -80,6 +80,18 @@ TEST(Interpolate, GathersSmallViewsInParts) {
   }
 }
 
+TEST(Interpolate, InterleavesPlanesInParts) {
+  Random random(17);
+  // Too many planes at once; too many samples; planes too large for a line of channels; and too large for any.
+  for (const Dims& sizes : {Dims(2, 301, 14, 15), Dims(90, 3, 14, 15), Dims(1, 9, 300, 320), Dims(1, 4, 370, 360)}) {
+    const Tensor input = random_pixels(random, {sizes[0], sizes[1], 5, 7}, DType::kFloat64);
+    const InterpolateOptions options{.size = {sizes[2], sizes[3]}};
+    const Tensor out = fenced_channels_last(Tensor::zeros(sizes, DType::kFloat64));
+    interpolate_out(out, input, kBilinear, options);
+    EXPECT_TRUE(near(out, reference::interpolate(input, kBilinear, options), 1e-12)) << sizes;
+  }
+}
+
 TEST_P(InterpolateEachDType, KeepsManySmallVolumesApart) {
   Random random(12);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
