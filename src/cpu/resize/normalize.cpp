@@ -17,10 +17,17 @@ namespace {
 template <class D>
 class Normalizer {
  public:
-  HWY_INLINE explicit Normalizer(const Affine& affine)
+  /// For the elements from `first` on.
+  HWY_INLINE explicit Normalizer(const Affine& affine, int64_t first = 0)
       : scale_(hn::Set(D(), affine.scale)),
         mean_(hn::Set(D(), affine.mean)),
-        inverse_(hn::Set(D(), 1 / hn::TFromD<D>{affine.stddev})) {}
+        inverse_(hn::Set(D(), 1 / hn::TFromD<D>{affine.stddev})) {
+    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+      if (affine.cycle == nullptr) return;
+      mean_ = hn::LoadU(D(), affine.cycle->means.data() + first);
+      inverse_ = hn::LoadU(D(), affine.cycle->inverse_stddevs.data() + first);
+    }
+  }
 
   /// Not fused, so that a pixel near the mean cancels as it does in the frameworks.
   HWY_INLINE hn::Vec<D> operator()(hn::Vec<D> pixels) const {
@@ -39,15 +46,24 @@ void normalize_row(void* target, const void* source, int64_t count, const Affine
   const hn::Rebind<From, decltype(d)> narrow;
   auto* to = static_cast<T*>(target);
   const auto* from = static_cast<const From*>(source);
-  const Normalizer<hn::ScalableTag<T>> normalizer(affine);
+  static_assert(3 * kLanes<T> <= std::tuple_size_v<decltype(ChannelCycle::means)>);
+  using Each = Normalizer<hn::ScalableTag<T>>;
+  const Each normalizers[3] = {Each(affine), Each(affine, kLanes<T>), Each(affine, 2 * kLanes<T>)};
   const bool to_integer = affine.to_integer;
-  const auto normalize = [&](hn::Vec<decltype(narrow)> pixels) HWY_ATTR {
-    const auto value = normalizer(widen(d, pixels));
+  const auto normalize = [&](int vector, hn::Vec<decltype(narrow)> pixels) TENON_INLINE_LAMBDA {
+    const auto value = normalizers[vector](widen(d, pixels));
     return to_integer ? hn::Round(value) : value;
   };
-  int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) hn::StoreU(normalize(hn::LoadU(narrow, from + i)), d, to + i);
-  if (i < count) store_first(normalize(load_first(narrow, from + i, count - i)), d, to + i, count - i);
+  for (int64_t i = 0;;) {
+    TENON_UNROLL
+    for (int vector = 0; vector < 3; ++vector, i += kLanes<T>) {
+      if (HWY_UNLIKELY(i + kLanes < T >> count)) {
+        if (i < count) store_first(normalize(vector, load_first(narrow, from + i, count - i)), d, to + i, count - i);
+        return;
+      }
+      hn::StoreU(normalize(vector, hn::LoadU(narrow, from + i)), d, to + i);
+    }
+  }
 }
 
 }  // namespace

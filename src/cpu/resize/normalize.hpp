@@ -8,12 +8,20 @@
 
 namespace tenon::cpu {
 
+/// The constants of pixels with up to four interleaved channels, repeated over three of the widest vectors.
+struct ChannelCycle {
+  static constexpr int64_t kMostChannels = 4;
+  std::array<float, 48> means;
+  std::array<float, 48> inverse_stddevs;
+};
+
 /// x becomes (x * scale - mean) / stddev, and then, if `to_integer`, the nearest even integer.
 struct Affine {
   float scale = 1;
   float mean = 0;
   float stddev = 1;
   bool to_integer = false;
+  const ChannelCycle* cycle = nullptr;  // if set, in place of `mean` and `stddev`; only for a result of f32
 };
 
 /// `to` may be `from`.

@@ -21,6 +21,26 @@ Affine affine_for(const resize::Normalization& normalization, int64_t channel, D
           !is_floating_point(to)};
 }
 
+/// Whether pixels can be normalised as they lie.
+bool can_stay_interleaved(const resize::Job& job, int64_t channels) {
+  return job.normalization != nullptr && channels > 1 && channels <= ChannelCycle::kMostChannels &&
+         !job.normalization->swap_red_blue && job.to_strides.channel == 1 && job.to_strides.column == channels &&
+         normalizing_dtype(job.spec.result_dtype(), job.to_dtype) == DType::kFloat32;
+}
+
+ChannelCycle cycle_for(const resize::Normalization& normalization, int64_t channels) {
+  const FloatMode mode;
+  ChannelCycle cycle;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const float inverse = 1 / normalization.stddev_of(channel);
+    for (int64_t i = channel; i < std::ssize(cycle.means); i += channels) {
+      cycle.means.data()[i] = normalization.mean_of(channel);
+      cycle.inverse_stddevs.data()[i] = inverse;
+    }
+  }
+  return cycle;
+}
+
 /// Whether each row of the result starts and ends with a cache line.
 bool has_whole_lines(const resize::Job& job, int64_t channels) {
   const resize::Strides& strides = job.to_strides;
@@ -42,6 +62,7 @@ RowSink::RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t c
               (job.to_strides.column == channels || job.spec.result_size(resize::kWidth) == 1)),
       splits_colours_(job.normalization != nullptr && dtype == DType::kUInt8 && channels == 3 &&
                       job.to_dtype == DType::kFloat32 && job.to_strides.column == 1) {
+  if (can_stay_interleaved(job, channels)) cycle_ = cycle_for(*job.normalization, channels);
   int64_t read = job.batch * stacked * job.channels * element_size(job.spec.dtype);
   int64_t written = job.batch * stacked * job.channels * to_size_;
   for (size_t axis = 0; axis < job.spec.axes.size(); ++axis) {
@@ -98,7 +119,8 @@ void RowSink::split_colours(const Patch& patch, const std::byte* pixels) const {
 
 void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std::byte* spare) const {
   const int64_t area = patch.rows * patch.columns;
-  if (channels_ > 1) {
+  const int64_t planes = cycle_ ? 1 : channels_;
+  if (planes > 1) {
     transposer(element_size(dtype))(spare, pixels, transposing(area, channels_, channels_, area));
     std::swap(pixels, spare);
   }
@@ -110,22 +132,25 @@ void RowSink::normalize(const Patch& patch, DType dtype, std::byte* pixels, std:
   }
 
   const NormalizeRow normalize_row = row_normalizer(dtype);
-  const int64_t row_bytes = patch.columns * element_size(dtype);
+  const int64_t pixel = cycle_ ? channels_ : 1;
   const resize::Strides& strides = job_.to_strides;
-  const bool in_place = work == job_.to_dtype && strides.column == 1;
+  const bool in_place = work == job_.to_dtype && strides.column == pixel;
+  const int64_t runs = in_place && strides.row != patch.columns * pixel ? patch.rows : 1;
+  const int64_t length = (runs == 1 ? area : patch.columns) * pixel;
   // Interleaved rows hold every channel, so a swap stays within them; a plane moves as a whole.
   const int64_t first = channels_ == 1 ? job_.normalization->output_channel(patch.channel) : 0;
-  for (int64_t plane = 0; plane < channels_; ++plane) {
+  for (int64_t plane = 0; plane < planes; ++plane) {
     const int64_t channel = job_.normalization->output_channel(patch.channel + plane);
-    const Affine affine = affine_for(*job_.normalization, channel, job_.to_dtype);
-    const std::byte* from = pixels + plane * patch.rows * row_bytes;
-    if (!in_place) normalize_row(spare + (channel - first) * area * element_size(work), from, area, affine);
-    for (int64_t row = 0; in_place && row < patch.rows; ++row) {
-      normalize_row(patch.to + (channel * strides.channel + row * strides.row) * to_size_, from + row * row_bytes,
-                    patch.columns, affine);
+    Affine affine = affine_for(*job_.normalization, channel, job_.to_dtype);
+    affine.cycle = cycle_ ? &*cycle_ : nullptr;
+    std::byte* to = in_place ? patch.to + channel * strides.channel * to_size_
+                             : spare + (channel - first) * area * element_size(work);
+    for (int64_t run = 0; run < runs; ++run) {
+      normalize_row(to + run * strides.row * to_size_, pixels + (plane * area + run * length) * element_size(dtype),
+                    length, affine);
     }
   }
-  if (!in_place) store(patch, first, work, spare, true);
+  if (!in_place) store(patch, first, work, spare, !cycle_);
 }
 
 void RowSink::store(const Patch& patch, int64_t channel, DType dtype, const std::byte* pixels, bool planar) const {

@@ -1,6 +1,8 @@
 // Takes finished rows to the destination: rounds them to the result's dtype, normalises them, and follows its strides.
 #pragma once
 
+#include <optional>
+
 #include "cpu/copy/stream.hpp"
 #include "cpu/resize/filters.hpp"
 #include "cpu/resize/normalize.hpp"
@@ -53,6 +55,7 @@ class RowSink {
   int64_t buffer_bytes_;
   bool direct_;
   bool splits_colours_;  // the commonest preprocessing takes one pass
+  std::optional<ChannelCycle> cycle_;
   Writing writing_ = Writing::kPlain;
   StreamRun stream_ = nullptr;
 };

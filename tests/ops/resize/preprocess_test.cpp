@@ -60,8 +60,10 @@ PreprocessOptions draw_options(Random& random, const ResizeCase& resize) {
   if (!resize.options.antialias && resize.mode != kNearestExact)
     options.convention = intern<Convention>(static_cast<int>(random() % 5));
   options.swap_red_blue = resize.sizes[1] >= 3 && random() % 2 == 0;
-  for (int64_t channel = 1; channel < resize.sizes[1]; ++channel)
+  for (int64_t channel = 1; channel < resize.sizes[1]; ++channel) {
     options.mean.push_back(0.125F * static_cast<float>(channel));
+    options.stddev.push_back(2 + 0.25F * static_cast<float>(channel));
+  }
   options.dtype =
       pick(random, std::array{DType::kFloat32, DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kInt16});
   return options;
