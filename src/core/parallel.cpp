@@ -14,7 +14,7 @@ constexpr int kMaxThreads = 1024;
 // What it takes to repay a task, moving the data to other caches, a join, and waking the pool.
 // They are set for cores that share no cache, as a thread may land on any.
 constexpr double kShortestTaskNanoseconds = 3'000;
-constexpr double kMoveNanoseconds = 8'000;
+constexpr double kMoveNanoseconds = 11'000;
 constexpr double kJoinNanosecondsPerThread = 2'000;
 constexpr double kExecutorJoinNanoseconds = 12'000;
 constexpr double kWakeUpNanoseconds = 100'000;
