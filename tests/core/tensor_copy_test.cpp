@@ -109,6 +109,28 @@ TEST(TensorCopy, TransposesIntoShortRowsBeyondTheCache) {
   expect_transposed<int64_t>(255, 12'353);
 }
 
+TEST(TensorCopy, RearrangesSmallPixels) {
+  Random random(15);
+  for (int trial = 0; trial < 1500; ++trial) {
+    const DType dtype = trial % 3 == 0 ? DType::kInt16 : DType::kUInt8;
+    const Dims sizes = {draw(random, 1, 3), draw(random, 60, 90), draw(random, 1, 8)};
+    const int64_t pixel_step = draw(random, -9, 9);
+    const Dims strides = {draw(random, -99, 99), pixel_step, draw(random, -2, 3)};
+    int64_t first = 0;
+    int64_t count = 1;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      first += (sizes[axis] - 1) * std::max<int64_t>(-strides[axis], 0);
+      count += (sizes[axis] - 1) * std::abs(strides[axis]);
+    }
+    const Tensor stored = fenced(random_tensor(random, count, dtype, 0, 255), static_cast<Fence>(trial % 2));
+    const Tensor view = Tensor::from_blob(stored.slice(0, first, count).const_data_ptr(), sizes, strides, dtype);
+    const DType to = trial % 5 == 0 ? DType::kFloat32 : dtype;
+    const Tensor out = fenced(Tensor::zeros(sizes, to));
+    out.copy_(view);
+    ASSERT_EQ(values_of(out), values_of(view)) << sizes << " at " << strides << " of " << dtype;
+  }
+}
+
 TEST(TensorCopy, ConvertsRepeatedValues) {
   Random random(14);
   for (const int64_t columns : {2, 47, 48, 301, 20'011}) {

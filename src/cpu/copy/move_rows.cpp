@@ -27,6 +27,10 @@ HWY_INLINE hn::Vec<D> load_strided(D d, const T* from) {
     T first;
     std::memcpy(&first, from, sizeof(T));
     return hn::Set(d, first);
+  } else if constexpr (kStride == -1 && sizeof(T) == 1) {
+    const hn::RepartitionToWide<D> pairs;
+    const auto v = hn::Reverse(pairs, hn::BitCast(pairs, hn::LoadU(d, from - (kCount - 1))));
+    return hn::BitCast(d, hn::Or(hn::ShiftLeft<8>(v), hn::ShiftRight<8>(v)));
   } else if constexpr (kStride == -1) {
     return hn::Reverse(d, hn::LoadU(d, from - (kCount - 1)));
   } else if constexpr (kStride == 2) {
@@ -80,13 +84,16 @@ HWY_NOINLINE void move_singly(T* to, const T* from, CopyAxis inner, CopyAxis out
 template <class T>
 void move_tile(void* target, const void* source, const CopyTile& tile) {
   using D = hn::ScalableTag<T>;
-  static constexpr std::array kByStride = {
-      &move_in_vectors<(sizeof(T) > 1 ? -1 : 1), D, T>,  // bytes are reversed singly
-      &move_in_vectors<0, D, T>,
-      &move_in_vectors<1, D, T>,
-      &move_in_vectors<2, D, T>,
-      &move_in_vectors<3, D, T>,
-      &move_in_vectors<4, D, T>};
+  static constexpr std::array kByStride = {&move_in_vectors<-1, D, T>, &move_in_vectors<0, D, T>,
+                                           &move_in_vectors<1, D, T>,  &move_in_vectors<2, D, T>,
+                                           &move_in_vectors<3, D, T>,  &move_in_vectors<4, D, T>};
+  if (sizeof(T) < 4 && pixels_in_a_shuffle(tile, sizeof(T)) > 0) {
+    const int64_t done = shuffle_pixels(target, source, tile, sizeof(T));
+    CopyTile rest = tile;
+    rest.outer.size -= done;
+    return move_tile<T>(static_cast<T*>(target) + done * tile.outer.to_stride,
+                        static_cast<const T*>(source) + done * tile.outer.from_stride, rest);
+  }
   const auto in_vectors =
       moves_in_vectors(tile.inner, sizeof(T)) ? kByStride.data()[tile.inner.from_stride + 1] : nullptr;
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {

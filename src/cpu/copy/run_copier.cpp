@@ -48,7 +48,7 @@ void RunCopier::in_bands(std::byte* to, const std::byte* from, int64_t count) co
 void RunCopier::plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
   alignas(64) std::array<std::byte, kStageBytes> gathered;
   alignas(64) std::array<std::byte, kStageBytes> converted;
-  if (inner.from_stride == 0) {  // each value is converted once, and then repeated
+  if (inner.from_stride == 0 && inner.size >= kShortRow) {  // each value is converted once, and then repeated
     move_plane(gathered.data(), from, {{outer.size, 1, outer.from_stride}, {1, 0, 0}}, from_size);
     convert(converted.data(), gathered.data(), outer.size);
     return move_plane(to, converted.data(), {inner, {outer.size, outer.to_stride, 1}}, to_size);

@@ -1,8 +1,10 @@
 // The kernels that copy one tile.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/copy_plan.hpp"
 
@@ -23,15 +25,31 @@ using MoveTile = void (*)(void* to, const void* from, const CopyTile& tile);
 /// Whether `row_mover` has vectors for rows like this.
 constexpr bool moves_in_vectors(CopyAxis row, int64_t element_size) {
   if (row.to_stride != 1 || row.from_stride < -1 || row.from_stride > 4) return false;
-  if (row.from_stride == -1) return element_size > 1;
   return row.from_stride <= 1 || row.size * element_size > 16;
 }
+
+/// If the rows are pixels that go to adjacent places, how many of them 16 bytes hold on both sides; 0 if too few to
+/// gain.
+constexpr int64_t pixels_in_a_shuffle(const CopyTile& tile, int64_t element_size) {
+  const auto& [colours, pixels] = std::pair(tile.inner, tile.outer);
+  if (colours.size * element_size > 8 || pixels.size < 64 || colours.to_stride != 1 || pixels.to_stride != colours.size)
+    return 0;
+  const int64_t step = std::max(pixels.from_stride, -pixels.from_stride) * element_size;
+  const int64_t span = ((colours.size - 1) * std::max(colours.from_stride, -colours.from_stride) + 1) * element_size;
+  if (step == 0 || span + step > 16) return 0;
+  const int64_t count = std::min(16 / (colours.size * element_size), (16 - span) / step + 1);
+  return count * colours.size > 4 ? count : 0;
+}
+
+/// Copies such a tile, and gives how many pixels of each plane it did. It leaves the last few.
+int64_t shuffle_pixels(void* to, const void* from, const CopyTile& tile, int64_t element_size);
 
 inline constexpr int64_t kShortRow = 8;
 
 /// Unless its rows move in vectors, a tile with short rows goes faster down its columns.
 constexpr bool goes_by_columns(const CopyTile& tile, int64_t element_size) {
-  return tile.inner.size < kShortRow && tile.outer.size > kShortRow && !moves_in_vectors(tile.inner, element_size);
+  return tile.inner.size < kShortRow && tile.outer.size > kShortRow && !moves_in_vectors(tile.inner, element_size) &&
+         pixels_in_a_shuffle(tile, element_size) == 0;
 }
 
 /// The kernel that copies a tile, row by row.
