@@ -4,7 +4,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "tenon/core/half.hpp"
+#include "tenon/core/dtype.hpp"
 
 #ifdef __CUDACC__
 #define TENON_HOST_DEVICE __host__ __device__
@@ -41,6 +41,14 @@ TENON_HOST_DEVICE constexpr To convert(From value) {
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number here
   }
+}
+
+/// Calls `visitor` with a zero of a floating-point dtype's element type.
+template <class Visitor>
+decltype(auto) visit_floating(DType dtype, const Visitor& visitor) {
+  if (dtype == DType::kFloat32) return visitor(float{});
+  if (dtype == DType::kFloat64) return visitor(double{});
+  return dtype == DType::kFloat16 ? visitor(Float16{}) : visitor(BFloat16{});
 }
 
 }  // namespace tenon

@@ -177,8 +177,6 @@ void average(const Job& job, Range outputs) {
 
 }  // namespace
 
-using SignalKernel = void (*)(const Job& job, Range outputs);
-
 SignalKernel find_signal_kernel(const resize::Spec& spec) {
   return visit_dtype(spec.dtype, [&]<class T>(T) -> SignalKernel {
     if constexpr (!std::is_integral_v<T>) {
@@ -203,9 +201,12 @@ bool suits_signal_kernel(const resize::Job& job) {
   const resize::Spec& spec = job.spec;
   const resize::Axis& axis = spec.axes[resize::kWidth];
   const bool is_area = spec.filter == resize::Filter::kArea;
+  const int64_t longest = std::max(axis.inputs, axis.outputs);
   const bool shares_a_table = job.batch * job.channels >= kFewestToShareATable;
-  if (is_area ? std::max(axis.inputs, axis.outputs) <= kLongestTable
-              : axis.outputs < kShortest || (shares_a_table && axis.outputs <= kLongestTable)) {
+  // Training repeats its sizes, so a gradient keeps its table while the cache of plans surely holds it.
+  if (spec.backward ? is_area || shares_a_table || longest <= (spec.is_nearest() ? 4 : 1) * kLongestTable
+      : is_area     ? longest <= kLongestTable
+                    : axis.outputs < kShortest || (shares_a_table && axis.outputs <= kLongestTable)) {
     return false;
   }
   const auto is_flat = [](const resize::Axis& other) { return other.inputs == 1 && other.outputs == 1; };
@@ -213,16 +214,17 @@ bool suits_signal_kernel(const resize::Job& job) {
       (is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype);
   return is_flat(spec.axes[resize::kDepth]) && is_flat(spec.axes[resize::kHeight]) && axis.kept == axis.outputs &&
          axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || blends) &&
-         !spec.backward && job.normalization == nullptr && job.to_dtype == spec.dtype;
+         job.normalization == nullptr && job.to_dtype == spec.dtype;
 }
 
 void resize_signals(const resize::Job& job) {
-  const auto kernel = TENON_DISPATCH(find_signal_kernel)(job.spec);
-  const int64_t outputs = job.spec.axes[resize::kWidth].outputs;
-  const int64_t steps =
-      job.spec.filter == resize::Filter::kArea ? outputs + job.spec.axes[resize::kWidth].inputs / 2 : outputs;
-  const Tasks tasks = task_count(outputs, static_cast<double>(steps * job.batch * job.channels));
-  parallel_for(tasks, [&](int task) { kernel(job, share(outputs, tasks, task)); });
+  const resize::Spec& spec = job.spec;
+  const auto kernel = spec.backward ? signal_gradient_kernel() : TENON_DISPATCH(find_signal_kernel)(spec);
+  const int64_t results = spec.result_size(resize::kWidth);
+  const bool reads_all = spec.backward || spec.filter == resize::Filter::kArea;
+  const int64_t steps = results + (reads_all ? spec.source_size(resize::kWidth) / 2 : 0);
+  const Tasks tasks = task_count(results, static_cast<double>(steps * job.batch * job.channels));
+  parallel_for(tasks, [&](int task) { kernel(job, share(results, tasks, task)); });
 }
 
 }  // namespace tenon::cpu

@@ -1,6 +1,9 @@
+#include <cmath>
 #include <numeric>
 
 #include "ops/resize/cases.hpp"
+#include "support/executors.hpp"
+#include "tenon/core/threads.hpp"
 
 namespace tenon::test {
 namespace {
@@ -49,6 +52,38 @@ TEST(InterpolateBackward, IsTheAdjointWhereAFactorKeepsTheSize) {
   Random random(3);
   expect_adjoint(random, {{1, 2, 9, 30}, kBicubic, {.scale_factor = {0.7, 1.02}, .antialias = true}}, DType::kFloat64,
                  1e-12);
+}
+
+/// PyTorch's taps, one output at a time. At a step that is a power of two, every position is exact in f32.
+std::vector<double> scattered(const std::vector<double>& gradient, int64_t inputs, bool is_nearest) {
+  std::vector<double> sums(static_cast<size_t>(inputs));
+  const double step = static_cast<double>(inputs) / static_cast<double>(gradient.size());
+  for (size_t output = 0; output < gradient.size(); ++output) {
+    const auto at = static_cast<double>(output);
+    const double x = is_nearest ? std::floor(at * step) : std::max((at + 0.5) * step - 0.5, 0.0);
+    const auto left = static_cast<size_t>(x);
+    const double fraction = x - std::floor(x);
+    sums[left] += gradient[output] * (1 - fraction);
+    if (fraction > 0) sums[std::min(left + 1, sums.size() - 1)] += gradient[output] * fraction;
+  }
+  return sums;
+}
+
+TEST(InterpolateBackward, OfAVeryLongSignal) {
+  constexpr int64_t kLong = 4'194'560;
+  Random random(4);
+  const ExecutorGuard backwards(3, run_backwards);
+  for (const auto& [inputs, outputs] : {std::pair(kLong, kLong / 4), {kLong / 128, kLong}}) {
+    // Sums of whole numbers times these weights are exact too.
+    const Tensor gradient = random_tensor(random, {1, 1, outputs}, DType::kInt8, -9, 9).to(DType::kFloat32);
+    const std::vector<double> values = values_of(gradient);
+    for (const bool is_nearest : {false, true}) {
+      const InterpolateMode mode = is_nearest ? InterpolateMode(kNearest) : kLinear;
+      const Tensor result = interpolate_backward(gradient, {1, 1, inputs}, mode, {.size = outputs});
+      EXPECT_TRUE(values_of(result) == scattered(values, inputs, is_nearest)) << inputs << " to " << outputs << mode;
+    }
+  }
+  expect_adjoint(random, {{1, 2, 70'001}, kLinear, {.size = 1'050'001, .align_corners = true}}, DType::kFloat64, 1e-8);
 }
 
 TEST(InterpolateBackward, GivesZeroToInputsThatNothingRead) {
