@@ -23,6 +23,14 @@ using Family = Call (*)(int64_t elements);
 
 constexpr int64_t kUsualElements = 300'000;
 
+/// What the caches alone do to the time.
+Call bare_copy(int64_t elements) {
+  return [input = noise(elements)] {
+    const Tensor result = Tensor::empty(input.sizes());
+    std::ranges::copy(input.span<const float>(), result.span<float>().begin());
+  };
+}
+
 Call resize(int64_t elements) {
   const int64_t side = std::max<int64_t>(std::lround(std::sqrt(elements / 4)), 2);
   return [side, input = noise({1, 4, side, side})] { interpolate(input, kBilinear, {.size = side * 3 / 2}); };
@@ -143,6 +151,7 @@ void growth(benchmark::State& state, Family family) {
   }
 }
 
+BENCHMARK_CAPTURE(growth, memcpy, bare_copy)->Iterations(1);
 BENCHMARK_CAPTURE(growth, resize, resize)->Iterations(1);
 BENCHMARK_CAPTURE(growth, preprocess, photo)->Iterations(1);
 BENCHMARK_CAPTURE(growth, reorder, layout)->Iterations(1);

@@ -1,5 +1,5 @@
-// The data is read as rows of one period: the channels' runs, repeated many times. A thread owns four columns, so it nudges
-// their ranges once and then walks down the rows. This file is compiled with subnormals flushed to zero.
+// The data is read as rows of one period: the channels' runs, repeated many times. A thread owns four columns, so it
+// nudges their ranges once and then walks down the rows. This file is compiled with subnormals flushed to zero.
 #include <cmath>
 #include <numeric>
 
