@@ -15,6 +15,7 @@
 #include <type_traits>
 
 #include "core/math.hpp"
+#include "cpu/copy/row_copy.hpp"
 #include "tenon/core/half.hpp"
 
 // Before a loop with a constant count, so that the arrays of vectors that it indexes stay in registers.
@@ -68,8 +69,7 @@ HWY_INLINE void settle(V& v) {
 template <size_t kPiece = HWY_MAX_BYTES / 2>
 HWY_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   if (bytes >= kPiece) {
-    std::memcpy(to, from, kPiece);
-    std::memcpy(static_cast<char*>(to) + bytes - kPiece, static_cast<const char*>(from) + bytes - kPiece, kPiece);
+    RowCopy<kPiece>{bytes}(static_cast<std::byte*>(to), static_cast<const std::byte*>(from));
   } else if constexpr (kPiece > 1) {
     copy_few<kPiece / 2>(to, from, bytes);
   }

@@ -1,5 +1,6 @@
-// The data is read as rows of one period: the channels' runs, repeated many times. A thread owns four columns, so it
-// nudges their ranges once and then walks down the rows. This file is compiled with subnormals flushed to zero.
+// The data is read as rows of one period: the channels, repeated many times. A thread owns four columns, so it nudges
+// their ranges once and then walks down the rows. Where channels come in runs, each has `width` columns, and a run
+// takes as many rows as it needs. This file is compiled with subnormals flushed to zero.
 #include <cmath>
 #include <numeric>
 
@@ -19,15 +20,12 @@ using Floats = Pack<float, kLanes>;
 struct Sweep {
   /// False, with the fault noted, if a range is not usable.
   TENON_DEVICE bool nudge_columns(int64_t column, NudgedRange (&nudged)[kLanes]) const {
-    int64_t channel = column / ranges.run % ranges.channels;
-    int64_t place = column % ranges.run;
+    int64_t channel = column / width % ranges.channels;
     TENON_UNROLL_LANES
-    for (int lane = 0; lane < kLanes; ++lane, ++place) {
-      if (lane > 0) {
-        nudged[lane] = nudged[lane - 1];
-        if (ranges.channels == 1 || place < ranges.run) continue;
-        channel = channel + 1 == ranges.channels ? 0 : channel + 1;
-        place = 0;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane > 0 && (ranges.channels == 1 || width > 1)) {
+        nudged[lane] = nudged[0];
+        continue;
       }
       const float min = ranges.from_attrs ? attrs_min : ranges.min[channel];
       const float max = ranges.from_attrs ? attrs_max : ranges.max[channel];
@@ -36,32 +34,46 @@ struct Sweep {
         faults.note({.kind = Fault::kRange, .position = channel, .min = min, .max = max});
         return false;
       }
+      channel = channel + 1 == ranges.channels ? 0 : channel + 1;
     }
     return true;
   }
 
+  /// Calls visit(at, end) for each pack of these columns. Its lanes from `end` on belong to nothing, or to another run.
+  template <class Visit>
+  TENON_DEVICE void walk(int64_t column, const Visit& visit) const {
+    if (width == 1) {
+      for (int64_t at = column; at < count; at += period) visit(at, count);
+      return;
+    }
+    for (int64_t start = column / width * ranges.run; start < count; start += period / width * ranges.run) {
+      for (int64_t at = start + column % width; at < start + ranges.run; at += width) visit(at, start + ranges.run);
+    }
+  }
+
   /// Zeros past the end.
-  TENON_DEVICE Floats load(const float* data, int64_t at) const {
-    if (aligned && at + kLanes <= count) return *reinterpret_cast<const Floats*>(data + at);
+  TENON_DEVICE Floats load(const float* data, int64_t at, int64_t end) const {
+    if (aligned && at + kLanes <= end) return *reinterpret_cast<const Floats*>(data + at);
     Floats values;
     TENON_UNROLL_LANES
-    for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = at + lane < count ? data[at + lane] : 0;
+    for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = at + lane < end ? data[at + lane] : 0;
     return values;
   }
 
-  TENON_DEVICE void store(const Floats& values, float* data, int64_t at) const {
-    if (aligned && at + kLanes <= count) {
+  TENON_DEVICE void store(const Floats& values, float* data, int64_t at, int64_t end) const {
+    if (aligned && at + kLanes <= end) {
       *reinterpret_cast<Floats*>(data + at) = values;
       return;
     }
     TENON_UNROLL_LANES
     for (int lane = 0; lane < kLanes; ++lane) {
-      if (at + lane < count) data[at + lane] = values.lanes[lane];
+      if (at + lane < end) data[at + lane] = values.lanes[lane];
     }
   }
 
   QuantRanges ranges;
   int64_t count;
+  int64_t width;
   int64_t period;
   bool aligned;
   float attrs_min = 0;
@@ -69,14 +81,16 @@ struct Sweep {
   FaultSink faults{};
 };
 
-/// The period follows from the shape alone, and so does the order of every sum.
+/// The period follows from the shape and the run alone, and so does the order of every sum.
 Sweep plan_sweep(const Queue& queue, const QuantRanges& ranges, int64_t count, Alignment alignment) {
   constexpr int64_t kShortest = 16 << 10;  // below it, more threads matter more than nudging less often
   constexpr int64_t kLongest = 1 << 20;    // enough threads to fill a GPU
   constexpr int64_t kUsualRows = 8;
   const int64_t wanted = std::min(count, std::clamp(count / kUsualRows, kShortest, kLongest));
-  const int64_t period = round_up(std::max<int64_t>(wanted, 1), std::lcm(ranges.channels * ranges.run, kLanes));
-  Sweep sweep{ranges, count, period, alignment.bytes() == sizeof(Floats)};
+  const int64_t width = ranges.run == 1 ? 1 : round_up(std::min(ranges.run, ceil_div(wanted, ranges.channels)), kLanes);
+  const int64_t period = round_up(std::max<int64_t>(wanted, 1), std::lcm(ranges.channels * width, kLanes));
+  const bool aligned = alignment.bytes() == sizeof(Floats) && (ranges.run == 1 || ranges.run % kLanes == 0);
+  Sweep sweep{ranges, count, width, period, aligned};
   if (ranges.from_attrs) {
     sweep.attrs_min = *ranges.min;
     sweep.attrs_max = *ranges.max;
@@ -107,12 +121,12 @@ struct Quantise {
   TENON_DEVICE void operator()(int64_t item) const {
     NudgedRange ranges[kLanes];
     if (!sweep.nudge_columns(item * kLanes, ranges)) return;
-    for (int64_t at = item * kLanes; at < sweep.count; at += sweep.period) {
-      Floats values = sweep.load(inputs, at);
+    sweep.walk(item * kLanes, [&](int64_t at, int64_t end) {
+      Floats values = sweep.load(inputs, at, end);
       TENON_UNROLL_LANES
       for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = quantise(values.lanes[lane], ranges[lane]);
-      sweep.store(values, out, at);
-    }
+      sweep.store(values, out, at, end);
+    });
   }
 
   Sweep sweep;
@@ -132,10 +146,9 @@ struct Gate {
   TENON_DEVICE void operator()(int64_t item) const {
     NudgedRange ranges[kLanes];
     Outside outside[kLanes] = {};
-    const bool usable = sweep.nudge_columns(item * kLanes, ranges);
-    for (int64_t at = item * kLanes; usable && at < sweep.count; at += sweep.period) {
-      const Floats values = sweep.load(inputs, at);
-      Floats passed = sweep.load(gradients, at);
+    const auto gate = [&](int64_t at, int64_t end) {
+      const Floats values = sweep.load(inputs, at, end);
+      Floats passed = sweep.load(gradients, at, end);
       TENON_UNROLL_LANES
       for (int lane = 0; lane < kLanes; ++lane) {
         if (!(ranges[lane].step > 0)) continue;
@@ -148,8 +161,9 @@ struct Gate {
           outside[lane].above += gradient * (input > ranges[lane].highest ? 1.0F : 0.0F);
         }
       }
-      sweep.store(passed, out, at);
-    }
+      sweep.store(passed, out, at, end);
+    };
+    if (sweep.nudge_columns(item * kLanes, ranges)) sweep.walk(item * kLanes, gate);
     if constexpr (kSums) {
       TENON_UNROLL_LANES
       for (int lane = 0; lane < kLanes; ++lane) sums[item * kLanes + lane] = outside[lane];
@@ -219,9 +233,8 @@ std::optional<int64_t> fake_quant_gradient(Site site, const FakeQuantGradientPla
       launch(queue, groups * kept, Fold{sums.get<Outside>(), pitch, count, kept, min_out, plan.max_out});
     }
   };
-  const int64_t run = plan.ranges.run;
-  if (run == 1 || sweep.period > channels * run) fold_down(1, sweep.period, channels * run);
-  if (run > 1) fold_down(channels, run, 1);
+  fold_down(1, sweep.period, channels * sweep.width);
+  if (sweep.width > 1) fold_down(channels, sweep.width, 1);
   return std::nullopt;
 }
 

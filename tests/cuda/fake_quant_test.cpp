@@ -51,7 +51,8 @@ TEST_F(Cuda, FakeQuantOfPlanes) {
   const auto run = [](const Tensors& in) {
     return all_six({in[0].permute({0, 2, 1}), in[1].permute({0, 2, 1}), in[2], in[3]}, 5, false);
   };
-  for (const Dims& sizes : {Dims(1, 5, 3), Dims(3, 4, 8), Dims(40, 7, 9), Dims(1, 3, 1100), Dims(90, 2, 131)}) {
+  for (const Dims& sizes : {Dims(1, 5, 3), Dims(3, 4, 8), Dims(40, 7, 9), Dims(1, 3, 1100), Dims(90, 2, 131),
+                            Dims(2, 3, 20'011), Dims(1, 301, 100)}) {
     const Tensor gradients = random_tensor(random, sizes, DType::kInt8, -9, 9).to(DType::kFloat32);
     EXPECT_TRUE(agrees(run, {gradients, random_tensor(random, sizes, DType::kFloat32, -3, 3),
                              random_tensor(random, sizes[1], DType::kFloat32, -2, 0.4),

@@ -34,6 +34,11 @@ int64_t image_bytes(const Job& job, int64_t channels) {
   return dense_strides(job, channels).depth * job.spec.source_size(kDepth) * element_size(job.spec.dtype);
 }
 
+/// A normalisation counts its channels from the first, so they cannot go in parts.
+int64_t channels_in_a_part(const Job& job, int64_t wanted) {
+  return job.normalization != nullptr ? job.channels : wanted;
+}
+
 /// A job whose source has the sizes and dtype of this one's result.
 Job from_result(Job job) {
   for (size_t axis = 0; axis < job.spec.axes.size(); ++axis) {
@@ -51,14 +56,11 @@ void for_each_part(const Job& job, int64_t channels, int64_t bytes, const Run& r
   const Scratch buffer(samples * bytes);
   for (int64_t sample = 0; sample < job.batch; sample += samples) {
     for (int64_t channel = 0; channel < job.channels; channel += channels) {
-      const auto offset = [&](const resize::Strides& strides) {
-        return sample * strides.batch + channel * strides.channel;
-      };
       Job part = job;
       part.batch = std::min(samples, job.batch - sample);
       part.channels = std::min(channels, job.channels - channel);
-      part.from += offset(job.from_strides) * element_size(job.spec.dtype);
-      part.to += offset(job.to_strides) * element_size(job.to_dtype);
+      part.from += job.from_strides.of_plane(sample, channel) * element_size(job.spec.dtype);
+      part.to += job.to_strides.of_plane(sample, channel) * element_size(job.to_dtype);
       run(part, buffer.get());
     }
   }
@@ -67,8 +69,7 @@ void for_each_part(const Job& job, int64_t channels, int64_t bytes, const Run& r
 }  // namespace
 
 bool has_small_images(const Job& job, int64_t channels) {
-  // A normalisation counts its channels from the first, so they cannot go in parts.
-  const int64_t together = job.normalization != nullptr ? job.channels / channels : 1;
+  const int64_t together = channels_in_a_part(job, channels) / channels;
   return job.spec.source_size(kWidth) * channels <= kLongestRow &&
          job.spec.source_size(kHeight) * job.spec.source_size(kDepth) <= kDenseBytes &&
          image_bytes(job, channels) <= kDenseBytes / together;
@@ -83,13 +84,13 @@ void resize_small_views(std::string_view function, const Job& job, int64_t chann
     part.from_strides = gathering.to_strides = dense_strides(part, channels);
     gathering.to_dtype = part.spec.dtype;
     copy_source(gathering);
-    resize(function, part);
+    resize_images(function, part, channels);
   });
 }
 
 bool interleaves_planes(const Job& job) {
   if (job.channels == 1 || std::abs(job.to_strides.channel) >= std::abs(job.to_strides.column)) return false;
-  const int64_t together = job.normalization != nullptr ? job.channels : std::min<int64_t>(job.channels, 4);
+  const int64_t together = channels_in_a_part(job, std::min<int64_t>(job.channels, 4));
   return job.spec.result_size(kWidth) > 1 && image_bytes(from_result(job), 1) <= kMostInterleavedBytes / together;
 }
 
@@ -98,9 +99,8 @@ void resize_and_interleave(std::string_view function, const Job& job) {
   const int64_t line = kCacheLine / element_size(job.to_dtype);
   const int64_t most = std::min(std::max(kDenseBytes / bytes / line, int64_t{1}) * line, kMostInterleavedBytes / bytes);
   // Few planes cost least when they are all interleaved at once.
-  const bool takes_all =
-      job.normalization != nullptr || job.channels <= std::min(2 * most, kMostInterleavedBytes / bytes);
-  const int64_t planes = takes_all ? job.channels : most;
+  const bool are_few = job.channels <= std::min(2 * most, kMostInterleavedBytes / bytes);
+  const int64_t planes = channels_in_a_part(job, are_few ? job.channels : most);
   for_each_part(job, planes, planes * bytes, [&](Job part, std::byte* buffer) {
     Job scattering = from_result(part);
     scattering.from = part.to = buffer;

@@ -57,7 +57,7 @@ void normalize_row(void* target, const void* source, int64_t count, const Affine
   for (int64_t i = 0;;) {
     TENON_UNROLL
     for (int vector = 0; vector < 3; ++vector, i += kLanes<T>) {
-      if (HWY_UNLIKELY(i + kLanes < T >> count)) {
+      if (HWY_UNLIKELY(count - i < kLanes<T>)) {
         if (i < count) store_first(normalize(vector, load_first(narrow, from + i, count - i)), d, to + i, count - i);
         return;
       }

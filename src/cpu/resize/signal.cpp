@@ -39,10 +39,10 @@ HWY_INLINE void for_each_segment(const Job& job, Range outputs, int together, co
     const auto count = static_cast<int>(std::min<int64_t>(most, outputs.end - first));
     locate(static_cast<int>(first), count);
     for (int64_t sample = 0; sample < job.batch; ++sample) {
-      T* to = reinterpret_cast<T*>(job.to) + sample * job.to_strides.batch + first * job.to_strides.column;
-      const T* from = reinterpret_cast<const T*>(job.from) + sample * job.from_strides.batch;
-      for (int64_t channel = 0; channel < job.channels; channel += together)
-        make(to + channel * job.to_strides.channel, from + channel * job.from_strides.channel, count);
+      for (int64_t channel = 0; channel < job.channels; channel += together) {
+        make(reinterpret_cast<T*>(job.to) + job.to_strides.of_plane(sample, channel) + first * job.to_strides.column,
+             reinterpret_cast<const T*>(job.from) + job.from_strides.of_plane(sample, channel), count);
+      }
     }
   }
 }

@@ -48,12 +48,11 @@ class SignalGradient {
       const Range outputs{first_output_from(first - 1), first_output_from(first + count)};
       for (int64_t sample = 0; sample < job_.batch; ++sample) {
         for (int64_t channel = 0; channel < job_.channels; ++channel) {
-          const auto start = [&](const resize::Strides& strides) {
-            return sample * strides.batch + channel * strides.channel;
-          };
           HWY_ALIGN double sums[2 * (kInputsAtOnce + 1)] = {};
-          add_up(sums, first - 1, reinterpret_cast<const T*>(job_.from) + start(job_.from_strides), outputs);
-          T* to = reinterpret_cast<T*>(job_.to) + start(job_.to_strides) + first * job_.to_strides.column;
+          add_up(sums, first - 1, reinterpret_cast<const T*>(job_.from) + job_.from_strides.of_plane(sample, channel),
+                 outputs);
+          T* to = reinterpret_cast<T*>(job_.to) + job_.to_strides.of_plane(sample, channel) +
+                  first * job_.to_strides.column;
           with_unit_stride(job_.to_strides.column, [&](auto stride) TENON_INLINE_LAMBDA {
             for (int64_t i = 0; i < count; ++i) to[i * stride] = convert<T>(sums[2 * i + 1] + sums[2 * i + 2]);
           });
@@ -63,7 +62,8 @@ class SignalGradient {
   }
 
  private:
-  using Real = std::conditional_t<std::is_same_v<T, double> && !kNearest, double, float>;
+  using Term = std::conditional_t<std::is_same_v<T, double>, double, float>;
+  using Real = std::conditional_t<kNearest, float, Term>;  // of positions
 
   template <bool kAligns>
   HWY_INLINE resize::Position<Real> position(int output) const {
@@ -106,7 +106,7 @@ class SignalGradient {
                      : locate<false>(begin, count, inputs + 1, fractions);
       with_unit_stride(job_.from_strides.column, [&](auto stride) TENON_INLINE_LAMBDA {
         for (int64_t i = 0; i < count; ++i) {
-          const auto gradient = static_cast<Real>(gradients[(begin + i) * stride]);
+          const auto gradient = static_cast<Term>(gradients[(begin + i) * stride]);
           // An input of no weight gets nothing, as the gradient could be NaN.
           terms[2 * i] = (fractions[i] == 1 ? 0 : gradient) * (1 - fractions[i]);
           terms[2 * i + 1] = (fractions[i] == 0 ? 0 : gradient) * fractions[i];

@@ -12,6 +12,8 @@ struct Strides {
   int64_t depth;
   int64_t row;
   int64_t column;
+
+  int64_t of_plane(int64_t sample, int64_t plane) const { return sample * batch + plane * channel; }
 };
 
 enum class Arithmetic {

@@ -83,6 +83,9 @@ TEST(InterpolateBackward, OfAVeryLongSignal) {
       EXPECT_TRUE(values_of(result) == scattered(values, inputs, is_nearest)) << inputs << " to " << outputs << mode;
     }
   }
+  const Tensor tenths = Tensor::of({0.1}).expand({1, 1, kLong});
+  const Tensor pairs = interpolate_backward(tenths, {1, 1, kLong / 2}, kNearest, {.size = kLong});
+  EXPECT_EQ(std::ranges::count(pairs.span<double>(), 0.1 + 0.1), kLong / 2);
   expect_adjoint(random, {{1, 2, 70'001}, kLinear, {.size = 1'050'001, .align_corners = true}}, DType::kFloat64, 1e-8);
 }
 

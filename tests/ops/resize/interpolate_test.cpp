@@ -92,6 +92,13 @@ TEST(Interpolate, InterleavesPlanesInParts) {
   }
 }
 
+TEST(Interpolate, GivesTheSameBitsWhenLongSignalsGoInParts) {
+  const Tensor input = Tensor::of({30.0}).expand({3, 3, 6}).contiguous().slice(2, 0, 6, 2);
+  const Tensor out = Tensor::zeros({3, 27'626, 3}, DType::kFloat64).permute({0, 2, 1});
+  interpolate_out(out, input, kLinear, {.size = 27'626});
+  EXPECT_TRUE(near(out, interpolate(input, kLinear, {.size = 27'626})));
+}
+
 TEST_P(InterpolateEachDType, KeepsManySmallVolumesApart) {
   Random random(12);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
