@@ -14,7 +14,8 @@ constexpr int kMaxThreads = 1024;
 // What it takes to repay a task, moving the data to other caches, a join, and waking the pool.
 // They are set for cores that share no cache, as a thread may land on any.
 constexpr double kShortestTaskNanoseconds = 3'000;
-constexpr double kMoveNanoseconds = 11'000;
+constexpr double kMovedBytesPerNanosecond = 7;
+constexpr double kLongestMoveNanoseconds = 8'000;  // beyond it, moving overlaps the work
 constexpr double kJoinNanosecondsPerThread = 2'000;
 constexpr double kExecutorJoinNanoseconds = 12'000;
 constexpr double kWakeUpNanoseconds = 100'000;
@@ -55,11 +56,12 @@ ExecutorGuard::ExecutorGuard(int workers, Run run) : workers_(workers), run_(std
 
 ExecutorGuard::~ExecutorGuard() { executor = previous_; }
 
-Tasks task_count(int64_t pieces, double nanoseconds, Data data) {
+Tasks task_count(int64_t pieces, double nanoseconds, Moved moved) {
   if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return {};
   const double threads = executor != nullptr ? executor->workers() : get_num_threads();
+  const double move = std::min(static_cast<double>(moved.bytes) / kMovedBytesPerNanosecond, kLongestMoveNanoseconds);
   // The pool waits for all its threads, however few have a task.
-  const double pool_join = threads * kJoinNanosecondsPerThread + (data == Data::kMoves ? kMoveNanoseconds : 0);
+  const double pool_join = threads * kJoinNanosecondsPerThread + move;
   const double join = executor != nullptr ? kExecutorJoinNanoseconds : pool_join;
   if (nanoseconds < kShortestTaskNanoseconds + join) return {};
   return {static_cast<int>(std::min({threads, static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds})),

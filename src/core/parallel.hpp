@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "core/float_mode.hpp"
 #include "core/math.hpp"
@@ -15,12 +16,16 @@ struct Tasks {
   bool is_brief = false;  // done before a sleeping thread would help
 };
 
-/// A layer's weights stay in each thread's cache from call to call. Most data must first move there.
-enum class Data { kMoves, kStaysWithItsThread };
+/// The bytes that must pass between the threads' caches. Weights and tables do not count, as they stay there from call
+/// to call.
+struct Moved {
+  int64_t bytes = std::numeric_limits<int64_t>::max();
+};
+inline constexpr Moved kNothingMoved{0};
 
 /// How many tasks a job is worth that has `pieces` independent pieces and takes about `nanoseconds` on one core.
 /// It is 1 for a small job, and never above the number of threads.
-Tasks task_count(int64_t pieces, double nanoseconds, Data data = Data::kMoves);
+Tasks task_count(int64_t pieces, double nanoseconds, Moved moved = {});
 
 struct Range {
   int64_t begin;

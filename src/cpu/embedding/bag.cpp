@@ -89,9 +89,10 @@ Range share_of_bags(const PoolJob& job, int tasks, int task) {
 /// With `widened`, each task first converts its share of the int32 indices to there.
 void run(const PoolJob& job, const int64_t* starts, int64_t* widened) {
   const EmbeddingBagPlan& plan = job.plan;
-  const auto row_bytes = static_cast<double>(plan.table.width * element_size(plan.table.dtype));
+  const int64_t row_bytes = plan.table.width * element_size(plan.table.dtype);
   const auto rows = static_cast<double>(job.starts[plan.bags.count] + plan.bags.count);
-  const Tasks tasks = task_count(plan.bags.count, rows * (1.5 + row_bytes / 50));
+  const Moved moved{plan.bags.count * row_bytes + 2 * plan.bags.indices.count * kIndexBytes};
+  const Tasks tasks = task_count(plan.bags.count, rows * (1.5 + static_cast<double>(row_bytes) / 50), moved);
   const PoolRows pool = row_pooler();
   parallel_for(tasks, [&](int task) {
     const Range bags = share_of_bags(job, tasks, task);

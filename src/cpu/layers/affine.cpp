@@ -103,7 +103,8 @@ void linear(const LinearPlan& plan) {
   with_finish.depth += kFinishDepth;
   const int64_t steps = plan.rows * dotted * (dot_steps(packed.depth, kernel.lanes) + kFinishDepth);
   const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) + static_cast<double>(steps) / 4;
-  const Tasks tasks = task_count(std::max(plan.rows, pieces), nanoseconds);
+  const Moved moved{plan.rows * (packed.depth + plan.affine.units) * int64_t{sizeof(float)}};
+  const Tasks tasks = task_count(std::max(plan.rows, pieces), nanoseconds, moved);
   // Tasks that share the rows each read every weight; those that share the columns meet in a cache line of every row.
   const bool has_few_weights = kernel.columns(packed) * packed.depth <= (64 << 10) && plan.rows >= 6 * tasks;
   const bool share_rows =

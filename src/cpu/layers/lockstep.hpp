@@ -16,7 +16,7 @@ class Lockstep {
 
   /// Threads that keep their share of the weights in their caches are worth a shorter task than usual.
   static int tasks_for(int64_t pieces, double nanoseconds) {
-    return task_count(pieces, 1.25 * nanoseconds, Data::kStaysWithItsThread);
+    return task_count(pieces, 1.25 * nanoseconds, kNothingMoved);
   }
 
   /// `nanoseconds` is roughly the job's time on one core.

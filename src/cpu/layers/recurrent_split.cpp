@@ -29,7 +29,7 @@ class Estimate {
   double whole() const { return directions() * layers_time(all_layers(), batch_.tokens, 1); }
 
   Option by_sequences() const {
-    const Tasks tasks = task_count(plan_.shape.directions * batch_.size, whole(), Data::kStaysWithItsThread);
+    const Tasks tasks = task_count(plan_.shape.directions * batch_.size, whole(), kNothingMoved);
     const int direction_tasks = tasks % plan_.shape.directions == 0 ? static_cast<int>(plan_.shape.directions) : 1;
     const auto groups = static_cast<int>(std::min<int64_t>(tasks / direction_tasks, batch_.size));
     const int64_t busiest = std::max(batch_.steps, ceil_div(batch_.size, groups) * (batch_.tokens / batch_.size));
@@ -39,7 +39,7 @@ class Estimate {
   }
 
   Option by_layers() const {
-    const int stages = task_count(plan_.shape.layers, whole(), Data::kStaysWithItsThread);
+    const int stages = task_count(plan_.shape.layers, whole(), kNothingMoved);
     const int64_t most_waves = std::min(batch_.steps, batch_.tokens / kFewestTokensInAWave);
     if (plan_.shape.directions > 1 || stages == 1 || most_waves < 2) return {{}, whole()};
     double slowest = 0;
@@ -66,7 +66,7 @@ class Estimate {
                               kJoinNanoseconds;
     };
     const double windows = std::min(steps, static_cast<double>(ceil_div(batch_.tokens, kRowsPerProduct)));
-    return {{.in_pass = {.unit_tasks = task_count(bands, whole(), Data::kStaysWithItsThread)}},
+    return {{.in_pass = {.unit_tasks = task_count(bands, whole(), kNothingMoved)}},
             directions() * layers * (windows * shared(inputs / windows + step) + (steps - windows) * shared(step))};
   }
 
@@ -121,7 +121,7 @@ class Estimate {
 
 Split choose_split(const RecurrentPlan& plan) {
   const Estimate estimate(plan);
-  const Tasks tasks = task_count(2, estimate.whole(), Data::kStaysWithItsThread);
+  const Tasks tasks = task_count(2, estimate.whole(), kNothingMoved);
   if (tasks == 1) return {};
   const std::array options = {estimate.by_sequences(), estimate.by_layers(), estimate.by_units(),
                               estimate.by_lookahead()};
