@@ -11,8 +11,7 @@ namespace tenon {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// What it takes to repay a task, moving the data to other caches, a join, and waking the pool.
-// They are set for cores that share no cache, as a thread may land on any.
+// What it takes to repay a task, moving the data between cores that share no cache, a join, and waking the pool.
 constexpr double kShortestTaskNanoseconds = 3'000;
 constexpr double kMovedBytesPerNanosecond = 7;
 constexpr double kLongestMoveNanoseconds = 8'000;  // beyond it, moving overlaps the work
@@ -59,13 +58,12 @@ ExecutorGuard::~ExecutorGuard() { executor = previous_; }
 Tasks task_count(int64_t pieces, double nanoseconds, Moved moved) {
   if (pieces < 2 || nanoseconds < 2 * kShortestTaskNanoseconds) return {};
   const double threads = executor != nullptr ? executor->workers() : get_num_threads();
-  const double move = std::min(static_cast<double>(moved.bytes) / kMovedBytesPerNanosecond, kLongestMoveNanoseconds);
   // The pool waits for all its threads, however few have a task.
-  const double pool_join = threads * kJoinNanosecondsPerThread + move;
-  const double join = executor != nullptr ? kExecutorJoinNanoseconds : pool_join;
+  const double join = executor != nullptr ? kExecutorJoinNanoseconds : threads * kJoinNanosecondsPerThread;
   if (nanoseconds < kShortestTaskNanoseconds + join) return {};
+  const double move = std::min(static_cast<double>(moved.bytes) / kMovedBytesPerNanosecond, kLongestMoveNanoseconds);
   return {static_cast<int>(std::min({threads, static_cast<double>(pieces), nanoseconds / kShortestTaskNanoseconds})),
-          nanoseconds < kWakeUpNanoseconds};
+          nanoseconds < kWakeUpNanoseconds, nanoseconds < kShortestTaskNanoseconds + join + move};
 }
 
 void detail::run_tasks(Tasks tasks, void (*task)(void*, size_t), void* context) {

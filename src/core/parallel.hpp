@@ -13,7 +13,8 @@ struct Tasks {
   operator int() const { return count; }
 
   int count = 1;
-  bool is_brief = false;  // done before a sleeping thread would help
+  bool is_brief = false;            // done before a sleeping thread would help
+  bool needs_near_threads = false;  // too short to repay moving its data to another cache
 };
 
 /// The bytes that must pass between the threads' caches. Weights and tables do not count, as they stay there from call

@@ -10,6 +10,7 @@
 
 #include "core/backoff.hpp"
 #include "core/cores.hpp"
+#include "core/nearness.hpp"
 
 namespace tenon::pool {
 namespace {
@@ -24,6 +25,7 @@ constinit std::atomic<Clock::time_point> last_demand = Clock::time_point();
 // Whoever sets `busy` owns the others.
 constinit std::atomic<bool> busy = false;
 constinit Backoff backoff;  // pthreadpool waits for every worker, even one that found no task
+constinit Nearness nearness;
 constinit pthreadpool_t workers = nullptr;
 constinit bool watching_forks = false;
 
@@ -67,12 +69,13 @@ bool note_demand() {
   return now - last_demand.exchange(now, std::memory_order_relaxed) < kSurelyAwake;
 }
 
-bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context) {
+bool try_run(int threads, Tasks tasks, void (*task)(void*, size_t), void* context) {
   // The pool's threads spin while they wait, so more of them than cores would only take turns at spinning.
   const auto size = static_cast<size_t>(std::min(threads, cores()));
   if (size == 1 || busy.exchange(true, std::memory_order_acquire)) return false;
   if (pthreadpool_get_threads_count(workers) != size) resize(size);
-  if (!backoff.allows_threads(Clock::now())) {
+  const Clock::time_point asked = Clock::now();
+  if (!backoff.allows_threads(asked) || (tasks.needs_near_threads && !nearness.seems_near(asked))) {
     busy.store(false, std::memory_order_release);
     return false;
   }
@@ -83,20 +86,24 @@ bool try_run(int threads, int tasks, void (*task)(void*, size_t), void* context)
     void (*task)(void*, size_t);
     void* context;
     std::atomic<int> running = 0;
+    std::atomic<Clock::time_point> second_started = Clock::time_point();
     std::atomic<Clock::time_point> finished = Clock::time_point();
   } job{task, context};
   job.running.store(tasks, std::memory_order_release);
   const auto run_one = [](void* erased, size_t index) {
     Job& shared = *static_cast<Job*>(erased);
     (void)shared.running.load(std::memory_order_acquire);
+    const Clock::time_point started = index == 1 ? Clock::now() : Clock::time_point();
     shared.task(shared.context, index);
+    if (index == 1) shared.second_started.store(started, std::memory_order_relaxed);
     if (shared.running.fetch_sub(1, std::memory_order_acq_rel) == 1)
       shared.finished.store(Clock::now(), std::memory_order_release);
   };
-  pthreadpool_parallelize_1d(workers, run_one, &job, static_cast<size_t>(tasks), 0);
+  pthreadpool_parallelize_1d(workers, run_one, &job, static_cast<size_t>(tasks.count), 0);
   const Clock::time_point finished = job.finished.load(std::memory_order_acquire);
   last_demand.store(finished, std::memory_order_relaxed);
   backoff.note_join(finished);
+  nearness.note_start(asked, job.second_started.load(std::memory_order_relaxed));
 
   busy.store(false, std::memory_order_release);
   return true;

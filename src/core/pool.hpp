@@ -1,7 +1,7 @@
 // The process's one pool of threads. It starts on first use, and afresh in a forked child.
 #pragma once
 
-#include "core/math.hpp"
+#include "core/parallel.hpp"
 
 namespace tenon::pool {
 
@@ -12,7 +12,8 @@ int cores();
 bool note_demand();
 
 /// Calls task(context, 0) to task(context, tasks - 1) on up to `threads` threads, and waits. It does nothing and
-/// returns false if the pool is busy, has lately been short of cores, or has no thread to add to the caller's.
-bool try_run(int threads, int tasks, void (*task)(void* context, size_t index), void* context);
+/// returns false if the pool is busy, has lately been short of cores or too far away for these tasks, or has no thread
+/// to add to the caller's.
+bool try_run(int threads, Tasks tasks, void (*task)(void* context, size_t index), void* context);
 
 }  // namespace tenon::pool
