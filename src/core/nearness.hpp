@@ -23,7 +23,7 @@ class Nearness {
 
  private:
   static constexpr std::chrono::nanoseconds kLongestNearStart{400};  // 150 ns within a Zen 3's cluster of cores
-  static constexpr int kLateStartsForAVerdict = 32;                  // a thread that has just woken is late too
+  static constexpr int kLateStartsForAVerdict = 128;                 // a thread that has just woken is late too
   static constexpr std::chrono::milliseconds kVerdictLasts{100};
 
   Clock::time_point far_until_;

@@ -17,17 +17,17 @@ void note_starts(Nearness& nearness, int count, nanoseconds delay) {
 TEST(Nearness, OnlyManyLateStartsInARowCountAgainstIt) {
   Nearness nearness;
   for (int round = 0; round < 9; ++round) {
-    note_starts(nearness, 20, nanoseconds(700));
+    note_starts(nearness, 100, nanoseconds(700));
     EXPECT_TRUE(nearness.seems_near(kNow));
     note_starts(nearness, 1, nanoseconds(150));
   }
-  note_starts(nearness, 40, nanoseconds(700));
+  note_starts(nearness, 150, nanoseconds(700));
   EXPECT_FALSE(nearness.seems_near(kNow));
 }
 
 TEST(Nearness, AVerdictLapsesOrEndsWithAPromptStart) {
   Nearness nearness;
-  note_starts(nearness, 40, nanoseconds(700));
+  note_starts(nearness, 150, nanoseconds(700));
   EXPECT_FALSE(nearness.seems_near(kNow + milliseconds(50)));
   EXPECT_TRUE(nearness.seems_near(kNow + milliseconds(200)));
   note_starts(nearness, 1, nanoseconds(150));
