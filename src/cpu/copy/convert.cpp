@@ -199,8 +199,7 @@ constexpr bool kIsNarrow = std::is_integral_v<To> && sizeof(To) <= 2 &&
                                                      : kIsHalf<From> && std::is_same_v<To, bool>);
 
 template <class To, class From>
-HWY_NOINLINE void convert_each(To* HWY_RESTRICT to, const From* HWY_RESTRICT from, int64_t count) {
-#pragma GCC unroll 2
+HWY_INLINE void convert_in_a_loop(To* HWY_RESTRICT to, const From* HWY_RESTRICT from, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     if constexpr (std::is_same_v<From, bool>) {
       to[i] = reinterpret_cast<const std::uint8_t*>(from)[i] != 0 ? convert<To>(1) : convert<To>(0);
@@ -210,6 +209,11 @@ HWY_NOINLINE void convert_each(To* HWY_RESTRICT to, const From* HWY_RESTRICT fro
       to[i] = convert<To>(from[i]);
     }
   }
+}
+
+template <class To, class From>
+HWY_NOINLINE void convert_each(To* to, const From* from, int64_t count) {
+  convert_in_a_loop(to, from, count);
 }
 
 /// In the widest vectors that a short row fills, as 16-bit floats are slow to convert singly.
@@ -229,7 +233,8 @@ void convert_row(void* target, const void* source, int64_t count) {
   if constexpr (std::is_same_v<To, From>) {
     std::memcpy(to, from, static_cast<size_t>(count) * sizeof(To));
   } else if constexpr (kIsNarrow<To, From>) {
-    convert_each(to, from, count);
+    if (count < kAtOnce) return convert_each(to, from, count);
+    cover(count, kAtOnce, [&](int64_t i) TENON_INLINE_LAMBDA { convert_in_a_loop(to + i, from + i, kAtOnce); });
   } else {
     if constexpr ((kIsHalf<From> && std::is_same_v<To, float>) || (std::is_same_v<From, float> && kIsHalf<To>)) {
       if (count < kAtOnce) return convert_few_halves<Floats>(to, from, count);
