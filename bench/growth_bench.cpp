@@ -122,7 +122,7 @@ struct Setting {
 double time_ratio(Setting first, Setting second, std::chrono::milliseconds pause = {}) {
   const int threads = get_num_threads();
   std::array<double, 2> best = {INFINITY, INFINITY};
-  for (size_t turn = 0; turn < 6; ++turn) {
+  for (size_t turn = 0; turn < 10; ++turn) {
     const Setting setting = turn % 2 == 0 ? first : second;
     set_num_threads(setting.threads);
     best[turn % 2] = std::min(best[turn % 2], median_seconds(setting.call, pause));

@@ -22,7 +22,7 @@ class Nearness {
   }
 
  private:
-  static constexpr std::chrono::nanoseconds kLongestNearStart{400};  // 150 ns within a Zen 3's cluster of cores
+  static constexpr std::chrono::nanoseconds kLongestNearStart{400};  // a Zen 3 takes 150 within a cluster, else 520
   static constexpr int kLateStartsForAVerdict = 128;                 // a thread that has just woken is late too
   static constexpr std::chrono::milliseconds kVerdictLasts{100};
 

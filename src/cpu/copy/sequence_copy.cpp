@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kTileSequences = 16;
 constexpr int64_t kTileSteps = 32;
 constexpr size_t kFewestRowsInACall = 5;
+constexpr int64_t kLargeCopyBytes = 4 << 20;
 
 /// Which rows follow one another on both sides, and so go as one.
 enum class Runs { kNone, kOfASequence, kOfAStep };
@@ -101,10 +102,12 @@ class Copier {
   CopyRow copy_row_;
 };
 
-/// An even share of the rows. The later steps of packed data have fewer.
+/// The later steps of packed data have fewer rows, so a large copy shares the rows evenly. A small one shares the steps
+/// as padding does, so that from one call to the next its rows stay in the same cache.
 Range share_of_steps(const SequenceCopyPlan& plan, int64_t steps, int64_t rows, int tasks, int task) {
   const int64_t* first_rows = plan.to_first_rows != nullptr ? plan.to_first_rows : plan.from_first_rows;
-  if (plan.padded_length > 0 || first_rows == nullptr || tasks == 1) return share(steps, tasks, task);
+  if (plan.padded_length > 0 || first_rows == nullptr || rows * plan.row_bytes < kLargeCopyBytes)
+    return share(steps, tasks, task);
   const auto step_of = [&](int64_t row) { return std::lower_bound(first_rows, first_rows + steps, row) - first_rows; };
   const Range mine = share(rows, tasks, task);
   return {step_of(mine.begin), step_of(mine.end)};

@@ -76,6 +76,18 @@ TEST(Packing, EveryRouteAgreesWithPlainLoops) {
   }
 }
 
+TEST(Packing, SharesALargeRaggedBatchByRows) {
+  Random random(2);
+  const ExecutorGuard backwards(3, run_backwards);
+  std::vector<Tensor> sequences;
+  for (const int64_t length : {3, 40, 1, 17, 9})
+    sequences.push_back(random_tensor(random, {length, 8'001}, DType::kFloat64));
+  const PackedSequence packed = pack_sequence(sequences);
+  EXPECT_TRUE(near(packed.data().slice(0, -23, 70), sequences[1].slice(0, 17, 40)));
+  const std::vector<Tensor> unpacked = unpack_sequence(packed);
+  for (size_t i = 0; i < sequences.size(); ++i) EXPECT_TRUE(near(unpacked[i], sequences[i])) << i;
+}
+
 TEST(Packing, PadsSequencesWithoutSteps) {
   const Tensor none = Tensor::empty(0, DType::kInt32);
   EXPECT_THAT(values_of(pad_sequence({none, Tensor::of({5})}, {.padding_value = -1})), ElementsAre(-1, 5));
