@@ -209,6 +209,7 @@ bool suits_signal_kernel(const resize::Job& job) {
                     : axis.outputs < kShortest || (shares_a_table && axis.outputs <= kLongestTable)) {
     return false;
   }
+  if (spec.backward && element_size(spec.dtype) < 4) return false;  // too rare to repay its code
   const auto is_flat = [](const resize::Axis& other) { return other.inputs == 1 && other.outputs == 1; };
   const bool blends =
       (is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype);

@@ -133,9 +133,10 @@ class SignalGradient {
 }  // namespace
 
 void sum_signal_gradients(const Job& job, Range inputs) {
-  visit_floating(job.spec.dtype, [&]<class T>(T) {
+  const auto run = [&]<class T>(T) {
     job.spec.is_nearest() ? SignalGradient<T, true>(job).run(inputs) : SignalGradient<T, false>(job).run(inputs);
-  });
+  };
+  job.spec.dtype == DType::kFloat64 ? run(double{}) : run(float{});
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
