@@ -87,6 +87,12 @@ def best_times(timers: Sequence[Timer], rounds: int, threaded: bool = False) -> 
     return best
 
 
+def stored_bytes(array: bridge.Array) -> int:
+    """An axis that only repeats its values adds nothing to read."""
+    strides = array.stride() if isinstance(array, torch.Tensor) else array.strides
+    return array.itemsize * math.prod(size for size, stride in zip(array.shape, strides, strict=True) if stride)
+
+
 def measure(family: str, case: Case, threads: int, rounds: int) -> Row:
     results = case.call.run()
     for peer in case.peers:
@@ -94,7 +100,7 @@ def measure(family: str, case: Case, threads: int, rounds: int) -> Row:
         if error > peer.tolerance:
             raise SystemExit(f"{case.name}: {peer.name}'s answer differs by {error}, above {peer.tolerance}")
 
-    read = sum(array.nbytes for array in case.call.inputs if array is not None)
+    read = sum(stored_bytes(array) for array in case.call.inputs if array is not None)
     limits = case.limits or memory_limits(read, sum(result.nbytes for result in results), threads)
     ours = [case.call.time, *([case.call.with_options(out=True).time] if case.has_out else [])]
     theirs = [python_timer(peer.run) for peer in case.peers]

@@ -1,3 +1,4 @@
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include <hwy/targets.h>

@@ -1,18 +1,29 @@
 // Which Highway targets are compiled, and which one runs. Include this before any Highway header.
+// AVX3_DL adds only byte permutes and dot products. A file that has use for them defines HWY_WANT_AVX3_DL first; in
+// any other, the AVX3 code serves that target too.
 #pragma once
 
 #if defined(__x86_64__)
 // SSSE3 is the oldest target with every operation that the kernels use.
 #define HWY_BASELINE_TARGETS HWY_SSSE3
-#define HWY_WANT_AVX3_DL
 #ifndef TENON_X86_TARGETS
 #define TENON_X86_TARGETS (HWY_AVX2 | HWY_AVX3 | HWY_AVX3_DL)
 #endif
+#ifdef HWY_WANT_AVX3_DL
 #define HWY_DISABLED_TARGETS (~(HWY_SSSE3 | (TENON_X86_TARGETS)))
+#else
+#define HWY_DISABLED_TARGETS (~(HWY_SSSE3 | (TENON_X86_TARGETS)) | HWY_AVX3_DL)
+#endif
 #else
 // NEON alone: the kernels keep vectors in arrays, which SVE's cannot be.
 #define HWY_BASELINE_TARGETS HWY_BASELINE_NEON
 #define HWY_COMPILE_ONLY_STATIC
+#endif
+
+#ifdef HWY_WANT_AVX3_DL
+#define TENON_CHOOSE_AVX3_DL HWY_CHOOSE_AVX3_DL
+#else
+#define TENON_CHOOSE_AVX3_DL HWY_CHOOSE_AVX3
 #endif
 
 #include <array>
@@ -32,4 +43,4 @@ Target target();
 #define TENON_DISPATCH(name)                                                    \
   (std::array<decltype(&HWY_STATIC_DISPATCH(name)), 4>{                         \
       &HWY_STATIC_DISPATCH(name), HWY_CHOOSE_AVX2(name), HWY_CHOOSE_AVX3(name), \
-      HWY_CHOOSE_AVX3_DL(name)}[static_cast<std::size_t>(::tenon::cpu::target())])
+      TENON_CHOOSE_AVX3_DL(name)}[static_cast<std::size_t>(::tenon::cpu::target())])

@@ -219,6 +219,42 @@ TEST(TensorCopy, OutgrowsTheCache) {
   expect(int{}, one_row);
   expect(std::int16_t{}, one_row);
   expect(float{}, one_row.slice(1, 0, 2'200'003));
+  // In bands: short rows, long ones by pieces, steps, and fills.
+  const Tensor flat = source.reshape(-1);
+  for (const int64_t columns : {17, 191, 192, 577, 70'001}) {
+    const Tensor rows = flat.slice(0, 0, 2'400'000 / columns * (columns + 1)).reshape({-1, columns + 1});
+    expect(int{}, rows.slice(1, 0, columns));
+    expect(float{}, rows.slice(1, 0, columns));
+  }
+  expect(int{}, source.slice(1, 0, kColumns, 2));
+  expect(int{}, flat.slice(0, 0, 28'003).unsqueeze(1).expand({28'003, 301}));
+}
+
+TEST(TensorCopy, StreamsAWholeTensorInBands) {
+  const Tensor source = Tensor::empty(6'400'037, DType::kInt32);
+  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const auto expect = [&]<class T>(T) {
+    const Tensor result = Tensor::zeros(source.sizes(), dtype_of<T>());
+    result.copy_(source);
+    const auto is_cast = [](T got, int value) { return got == static_cast<T>(value); };
+    EXPECT_TRUE(std::ranges::equal(result.span<const T>(), source.span<const int>(), is_cast)) << dtype_of<T>();
+  };
+  std::apply([&](auto... types) { (expect(types), ...); }, std::tuple<std::uint8_t, int, float, int64_t>());
+}
+
+TEST(TensorCopy, FoldsAnOuterAxisIntoBands) {
+  const Tensor source = Tensor::empty({3, 131, 41, 7, 23}, DType::kInt32);
+  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const Tensor view = source.slice(1, 1, 131).slice(2, 1, 41).slice(4, 1, 23);
+  const Tensor result = Tensor::zeros(view.sizes(), DType::kInt32);
+  result.copy_(view);
+  const int* got = result.span<const int>().data();
+  int64_t wrong = 0;
+  for (int place = 0; place < source.numel(); ++place) {
+    const bool is_kept = place % 23 > 0 && place / (23 * 7) % 41 > 0 && place / (23 * 7 * 41) % 131 > 0;
+    if (is_kept) wrong += *got++ != place + 1;
+  }
+  EXPECT_EQ(wrong, 0);
 }
 
 TEST(TensorCopy, EveryOrderOfManySmallPlanes) {

@@ -1,4 +1,5 @@
 // Converts a row of adjacent elements. Most pairs of types meet in vectors of int32 or of f32, four at a time.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>

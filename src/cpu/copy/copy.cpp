@@ -5,11 +5,14 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <functional>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "core/parallel.hpp"
 #include "cpu/cache.hpp"
+#include "cpu/copy/bands.hpp"
 #include "cpu/copy/run_copier.hpp"
 #include "cpu/copy/staged_transpose.hpp"
 #include "cpu/copy/stream.hpp"
@@ -20,7 +23,7 @@ namespace {
 constexpr int64_t kTileBytes = 64 << 10;
 constexpr int64_t kSmallTile = 64;
 constexpr int64_t kTransposedSide = 320;
-constexpr int64_t kLongestInterleavedRow = 2048;
+constexpr int64_t kShortestFollowedRow = 2048;  // in bytes; the hardware fetches ahead along such a row
 constexpr int64_t kNearBytes = 2 << 20;
 constexpr int64_t kBandedBytes = 16 << 20;
 constexpr size_t kTileRank = 3;
@@ -37,14 +40,17 @@ class Copy {
     if (plan.rank < 3) plan.axes[2] = {1, 0, 0};
     plan.rank = std::max(plan.rank, kTileRank);
     order_axes();
-    in_bands_ = is_plain() && plan.axes[1].size == 1 && elements() * (from_size_ + to_size_) >= kBandedBytes;
     staged_ = transposes_ && !converts() ? choose_staging() : nullptr;
-    if (staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming()) runs_.stream = run_streamer();
-    in_bands_ = in_bands_ && (converts() || runs_.stream != nullptr);  // memcpy is slow to start
+    const std::optional<size_t> folded = gains_by_bands() ? axis_to_fold(plan) : std::nullopt;
+    const bool streams = staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming(folded.has_value());
+    if (streams) runs_.stream = run_streamer();
+    in_bands_ = folded && (!streams || is_one_aligned_row());
+    if (folded && in_bands_) left_over_ = fold_into_bands(plan, *folded);
     size_tiles();
     if (converts() || (!transposes_ && (runs_.stream != nullptr || gains_by_memcpy()))) {
       runs_.transposes = transposes_;
       runs_.has_short_rows = has_short_rows();
+      runs_.fetches_rows = streams && !in_bands_ && plan.axes[0].size * from_size_ < kShortestFollowedRow;
       runs_.convert = row_converter(plan.to_dtype, plan.from_dtype);
     } else {
       move_ = transposes_ ? transposer(to_size_) : row_mover(to_size_);
@@ -62,19 +68,10 @@ class Copy {
     return bytes / kBytesPerNanosecond / (is_plain() ? 2 : 1);
   }
 
-  void run(Range tiles) const {
-    if (in_bands_) {
-      const int64_t first = tiles.begin * tile_[0];
-      const int64_t end = std::min(tiles.end * tile_[0], plan_.axes[0].size);
-      runs_.in_bands(plan_.to + first * to_size_, plan_.from + first * from_size_, end - first);
-    } else {
-      run_tiles(tiles);
-    }
-    if (runs_.stream != nullptr) end_streaming();
-  }
+  /// What the tiles do not cover.
+  std::optional<CopyPlan> left_over() const { return left_over_; }
 
- private:
-  void run_tiles(Range tiles) const {
+  void run(Range tiles) const {
     std::array<int64_t, 8> index{};
     for (int64_t axis = 0, rest = tiles.begin; rest > 0; rest /= steps_.data()[axis++]) {
       index.data()[axis] = rest % steps_.data()[axis];
@@ -94,11 +91,15 @@ class Copy {
         const auto [size, to_stride, from_stride] = plan_.axes[axis];
         return {std::min(tile_[axis], size - index[axis] * tile_[axis]), to_stride, from_stride};
       };
-      copy_tile(to, from, {part_of(0), part_of(1), part_of(2), distance});
+      const CopyTile whole{part_of(0), part_of(1), part_of(2), distance};
+      in_bands_ ? for_each_part(plan_, to, from, whole, std::bind_front(&Copy::copy_tile, this))
+                : copy_tile(to, from, whole);
       for (size_t axis = 0; axis < plan_.rank && ++index[axis] == steps_[axis]; ++axis) index[axis] = 0;
     }
+    if (runs_.stream != nullptr) end_streaming();
   }
 
+ private:
   bool converts() const { return plan_.to_dtype != plan_.from_dtype; }
   bool is_plain() const { return plan_.axes[0].to_stride == 1 && plan_.axes[0].from_stride == 1; }
   bool has_short_rows() const { return plan_.axes[0].size < kShortestConvertedRow; }
@@ -109,16 +110,40 @@ class Copy {
     return count;
   }
 
+  /// Only then do the pieces of its bands fill whole cache lines.
+  bool is_one_aligned_row() const { return plan_.axes[1].size == 1 && offset_in_line(plan_.to) == 0; }
+
+  /// Planes that lie between the rows, on either side, share their cache lines or pages, and so belong to one tile.
+  bool has_interleaved_planes() const {
+    const auto& [inner, outer, planes] = std::tie(plan_.axes[0], plan_.axes[1], plan_.axes[2]);
+    const CopyAxis& rows = by_columns_ ? inner : outer;
+    const bool are_followed = !by_columns_ && inner.size * std::max(to_size_, from_size_) >= kShortestFollowedRow;
+    return !transposes_ && planes.size > 1 && !are_followed &&
+           (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
+  }
+
+  /// The other kinds walk several places at once already, or wait for their buffers.
+  bool gains_by_bands() const {
+    const bool fills = plan_.axes[0].from_stride == 0;  // which leaves the whole cache to its writes
+    return elements() * (from_size_ + to_size_) >= (fills ? 4 : 1) * kBandedBytes &&
+           plan_.axes[0].size * to_size_ >= kCacheLine && !transposes_ && !by_columns_ && !has_interleaved_planes() &&
+           (!converts() || (is_plain() && !has_short_rows()));
+  }
+
   /// Only a copy that waits for its writes does: one of long rows that do not shrink, or that come in bands.
-  bool gains_by_streaming() const {
-    return is_plain() && plan_.axes[0].size * to_size_ >= kShortestStreamedRun &&
-           (in_bands_ || to_size_ >= from_size_) && is_worth_streaming(elements() * from_size_, elements() * to_size_);
+  bool gains_by_streaming(bool could_fold) const {
+    if (!is_plain() || plan_.axes[0].size * to_size_ < kShortestStreamedRun) return false;
+    const int64_t read = elements() * from_size_;
+    const int64_t written = elements() * to_size_;
+    if (written < read && !(could_fold && is_one_aligned_row())) return false;
+    // In bands, plain writes keep up for as long as the reads leave them room.
+    return is_worth_streaming(read, could_fold ? std::min(read, written) : written);
   }
 
   /// It is slow to start, but need not read the lines that it overwrites.
   bool gains_by_memcpy() const {
     const int64_t row_bytes = tile_[0] * to_size_;
-    if (!is_plain() || row_bytes < kShortestMemcpyBytes) return false;
+    if (in_bands_ || !is_plain() || row_bytes < kShortestMemcpyBytes) return false;
     return row_bytes >= 16 << 10 || outgrows_the_cache(elements() * to_size_, elements() * to_size_);
   }
 
@@ -132,7 +157,7 @@ class Copy {
     // Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
     const bool evicts = std::min(inner.size, kCacheLine / to_size_) > rows_in_first_cache(inner.from_stride * to_size_);
     if (evicts && to_size_ == 1) return transpose_gathered;
-    if (row_bytes > 2048) {
+    if (row_bytes > kShortestFollowedRow) {
       if (outer.size >= 32 && outgrows_the_cache(bytes, bytes)) return transpose_to_streamed_rows;
     } else if (outer.to_stride == inner.size && (evicts || inner.size >= 32) && inner.size <= kLongestRowOfARun) {
       if (is_worth_streaming(bytes, bytes)) return transpose_to_streamed_run;
@@ -165,11 +190,6 @@ class Copy {
   void size_tiles() {
     const auto& [inner, outer, planes] = std::tie(plan_.axes[0], plan_.axes[1], plan_.axes[2]);
     const int64_t size = std::max(to_size_, from_size_);
-    // Planes that lie between the rows, on either side, share their cache lines or pages, and so belong to one tile.
-    const CopyAxis& rows = by_columns_ ? inner : outer;
-    const bool interleaved =
-        !transposes_ && planes.size > 1 && (by_columns_ || inner.size * size < kLongestInterleavedRow) &&
-        (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
     const bool needs_no_buffer = !has_short_rows() && (is_plain() || inner.from_stride == 0);
     const bool in_first_cache = by_columns_ || (converts() && !needs_no_buffer);
     const int64_t room = (in_first_cache ? kStageBytes : kTileBytes) >> std::countr_zero(static_cast<size_t>(size));
@@ -182,7 +202,8 @@ class Copy {
     // Even parts, as a narrow last one would miss the vector kernels.
     const auto split = [&](size_t axis, int64_t most) {
       const int64_t whole = plan_.axes[axis].size;
-      const int64_t unit = axis == 0 || (axis == 1 && transposes_) ? kCacheLine / size : 1;
+      const int64_t along_a_row = in_bands_ ? piece_length(plan_) : kCacheLine / size;
+      const int64_t unit = axis == 0 || (axis == 1 && transposes_) ? along_a_row : 1;
       const int64_t parts = ceil_div(whole, std::max(most / unit, int64_t{1}) * unit);
       tile_[axis] = std::min(whole, round_up(ceil_div(whole, parts), unit));
       steps_[axis] = ceil_div(whole, tile_[axis]);
@@ -201,13 +222,17 @@ class Copy {
       split(1, kGatheredBytes / size);
       return split(2, 1);
     }
+    if (in_bands_) {
+      split(0, room);
+      return split(2, room / tile_[0]);
+    }
     if (transposes_ && !converts()) {
       // Such a tile keeps only a few lines in the cache at once, so it may be as long as the prefetcher likes.
       split(0, std::max(kTransposedSide, room / outer.size));
       split(1, std::max(kTransposedSide, room / tile_[0]));
       return split(2, room / (tile_[0] * tile_[1]));
     }
-    const int64_t least_planes = interleaved ? std::min<int64_t>(planes.size, 32) : 1;
+    const int64_t least_planes = has_interleaved_planes() ? std::min<int64_t>(planes.size, 32) : 1;
     const int64_t least_rows = transposes_ ? kCacheLine / size : by_columns_ ? kShortRow : 1;
     split(0, is_plain() ? kTileBytes : room / least_planes / std::min(least_rows, outer.size));
     split(1, room / least_planes / tile_[0]);
@@ -216,11 +241,7 @@ class Copy {
 
   void copy_tile(std::byte* to, const std::byte* from, const CopyTile& tile) const {
     if (staged_ != nullptr) return staged_(to, from, tile, to_size_);
-    if (move_ != nullptr) return move_(to, from, tile);
-    for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
-      runs_.plane(to + plane * tile.planes.to_stride * to_size_, from + plane * tile.planes.from_stride * from_size_,
-                  tile.inner, tile.outer);
-    }
+    move_ != nullptr ? move_(to, from, tile) : runs_.copy(to, from, tile);
   }
 
   CopyPlan& plan_;
@@ -228,7 +249,8 @@ class Copy {
   int64_t from_size_;
   bool transposes_ = false;
   bool by_columns_ = false;
-  bool in_bands_ = false;  // whether it is all one row, too long for the caches
+  bool in_bands_ = false;
+  std::optional<CopyPlan> left_over_;
   StagedTranspose staged_ = nullptr;
   MoveTile move_ = nullptr;  // null if the tiles go to `runs_`
   RunCopier runs_{to_size_, from_size_, converts()};
@@ -252,11 +274,13 @@ void copy(CopyPlan& plan) {
   const int64_t tiles = job.tiles();
   const Tasks tasks = tiles == 1 ? Tasks{} : task_count(tiles, job.nanoseconds());
   parallel_for(tasks, [&](int task) { job.run(share(tiles, tasks, task)); });
+  if (auto rest = job.left_over()) copy(*rest);
 }
 
 void copy_serially(CopyPlan& plan) {
   const Copy job(plan);
   job.run({0, job.tiles()});
+  if (auto rest = job.left_over()) copy_serially(*rest);
 }
 
 }  // namespace tenon::cpu

@@ -1,4 +1,5 @@
 // Copies a tile row by row, in vectors for the common strides.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include <cstring>

@@ -10,8 +10,6 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kLongestFetchedRow = 2048;  // the hardware follows a longer one
-
 void move_plane(std::byte* to, const std::byte* from, CopyTile tile, int64_t element_size) {
   if (goes_by_columns(tile, element_size)) std::swap(tile.inner, tile.outer);
   row_mover(element_size)(to, from, tile);
@@ -19,8 +17,7 @@ void move_plane(std::byte* to, const std::byte* from, CopyTile tile, int64_t ele
 
 }  // namespace
 
-void RunCopier::run(std::byte* to, const std::byte* from, int64_t count) const {
-  if (stream == nullptr) return convert(to, from, count);
+void RunCopier::streamed_run(std::byte* to, const std::byte* from, int64_t count) const {
   if (!converts) return stream(to, from, count * to_size);
   // In pieces so small that reading and writing overlap.
   alignas(64) std::array<std::byte, 1024> piece;
@@ -32,20 +29,29 @@ void RunCopier::run(std::byte* to, const std::byte* from, int64_t count) const {
   }
 }
 
-void RunCopier::in_bands(std::byte* to, const std::byte* from, int64_t count) const {
-  const auto copy = [&](int64_t first, int64_t length) { run(to + first * to_size, from + first * from_size, length); };
-  const int64_t head = std::min(count, (-offset_in_line(to) & (kCacheLine - 1)) / to_size);
-  const int64_t piece = (stream != nullptr ? 512 : 1024) / std::max(to_size, from_size);
-  const int64_t band = band_length(count - head, piece);
-  const int64_t end = head + kBands * band;
-  copy(0, head);
-  for (int64_t first = head; first < head + band; first += piece) {
-    for (int64_t at = first; at < end; at += band) copy(at, piece);
+void RunCopier::rows(std::byte* to, const std::byte* from, const CopyTile& tile) const {
+  const int64_t to_pitch = tile.outer.to_stride * to_size;
+  const int64_t from_pitch = tile.outer.from_stride * from_size;
+  const int64_t count = tile.inner.size;
+  for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
+    std::byte* target = to + plane * tile.planes.to_stride * to_size;
+    const std::byte* source = from + plane * tile.planes.from_stride * from_size;
+    for (int64_t row = 0; row < tile.outer.size; ++row, target += to_pitch, source += from_pitch) {
+      if (fetches_rows) prefetch_bytes(source + from_pitch, count * from_size);
+      stream == nullptr ? convert(target, source, count) : streamed_run(target, source, count);
+    }
   }
-  copy(end, count - end);
 }
 
-void RunCopier::plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
+void RunCopier::copy(std::byte* to, const std::byte* from, const CopyTile& tile) const {
+  if (!has_short_rows && tile.inner.to_stride == 1 && tile.inner.from_stride == 1) return rows(to, from, tile);
+  for (int64_t plane = 0; plane < tile.planes.size; ++plane) {
+    buffered_plane(to + plane * tile.planes.to_stride * to_size, from + plane * tile.planes.from_stride * from_size,
+                   tile.inner, tile.outer);
+  }
+}
+
+void RunCopier::buffered_plane(std::byte* to, const std::byte* from, CopyAxis inner, CopyAxis outer) const {
   alignas(64) std::array<std::byte, kStageBytes> gathered;
   alignas(64) std::array<std::byte, kStageBytes> converted;
   if (inner.from_stride == 0 && inner.size >= kShortRow) {  // each value is converted once, and then repeated
@@ -67,13 +73,8 @@ void RunCopier::plane(std::byte* to, const std::byte* from, CopyAxis inner, Copy
   const bool scatters = needs_buffer(inner.to_stride, outer.to_stride);
   const int64_t to_pitch = scatters ? inner.size : outer.to_stride;
   const bool is_one_run = from_pitch == inner.size && to_pitch == inner.size;
-  const int64_t count = is_one_run ? inner.size * outer.size : inner.size;
-  const bool fetches = stream != nullptr && count * from_size < kLongestFetchedRow;
-  for (int64_t row = 0; row < (is_one_run ? 1 : outer.size); ++row) {
-    const std::byte* source = from + row * from_pitch * from_size;
-    if (fetches) prefetch_bytes(source + from_pitch * from_size, count * from_size);
-    run((scatters ? converted.data() : to) + row * to_pitch * to_size, source, count);
-  }
+  const CopyAxis run{is_one_run ? inner.size * outer.size : inner.size, 1, 1};
+  rows(scatters ? converted.data() : to, from, {run, {is_one_run ? 1 : outer.size, to_pitch, from_pitch}});
   if (!scatters) return;
   move_plane(to, converted.data(), {{inner.size, inner.to_stride, 1}, {outer.size, outer.to_stride, inner.size}},
              to_size);

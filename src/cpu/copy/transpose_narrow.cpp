@@ -1,4 +1,5 @@
 // Transposes between planes and pixels of few channels.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>

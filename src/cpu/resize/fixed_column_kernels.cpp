@@ -1,4 +1,5 @@
 // Blends rows of 16-bit pairs into uint8.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include "cpu/resize/filters.hpp"

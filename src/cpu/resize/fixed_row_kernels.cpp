@@ -1,4 +1,5 @@
 // Filters along rows of uint8, into rows of 16-bit pairs.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include "cpu/resize/filters.hpp"

@@ -1,4 +1,5 @@
 // RowMethod::kSlide: shrinks rows of uint8 colours, into rows of 16-bit pairs.
+#define HWY_WANT_AVX3_DL
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
