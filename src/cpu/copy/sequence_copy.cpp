@@ -120,12 +120,15 @@ void copy_sequences(const SequenceCopyPlan& plan) {
   int64_t rows = 0;
   int64_t steps = plan.padded_length;
   for (const SequenceCopy& sequence : plan.sequences) {
-    rows += std::max(sequence.length, plan.padded_length);
+    rows += sequence.length;
     steps = std::max(steps, sequence.length);
   }
   const Runs runs = find_runs(plan);
   const double row_nanoseconds = (runs == Runs::kNone ? 0.7 : 0) + static_cast<double>(plan.row_bytes) / 48;
-  const Tasks tasks = task_count(steps, static_cast<double>(rows) * row_nanoseconds);
+  // Padding counts only where it is most of the work. So packing and padding one batch take the same threads, and its
+  // rows need not move between their caches.
+  const int64_t work = std::max(rows, std::ssize(plan.sequences) * plan.padded_length / 2);
+  const Tasks tasks = task_count(steps, static_cast<double>(work) * row_nanoseconds);
   parallel_for(tasks, [&](int task) {
     const Range mine = share_of_steps(plan, steps, rows, tasks, task);
     visit_row_copy(plan.row_bytes, [&](auto copy_row) {
