@@ -1,10 +1,10 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/convert.hpp"
 #include "core/parallel.hpp"
+#include "cpu/copy/row_copy.hpp"
 #include "cpu/resize/signal.hpp"
 #include "ops/resize/coordinates.hpp"
 
@@ -51,21 +51,17 @@ HWY_INLINE void for_each_segment(const Job& job, Range outputs, int together, co
 template <class T>
 HWY_INLINE void gather(T* to, int64_t to_stride, const T* from, int64_t from_stride, const int* inputs, int count,
                        int together) {
-  const auto copy_each = [&]<size_t kPiece>(std::integral_constant<size_t, kPiece>, auto is_one_piece)
-                             TENON_INLINE_LAMBDA {
-                               const size_t last = static_cast<size_t>(together) - kPiece;
+  const auto copy_each = [&](auto copy) TENON_INLINE_LAMBDA {
 #pragma GCC unroll 4
-                               for (int i = 0; i < count; ++i) {
-                                 const T* sample = from + inputs[i] * from_stride;
-                                 std::memcpy(to + i * to_stride, sample, kPiece * sizeof(T));
-                                 if (!is_one_piece)
-                                   std::memcpy(to + i * to_stride + last, sample + last, kPiece * sizeof(T));
-                               }
-                             };
-  if (together == 1) return copy_each(std::integral_constant<size_t, 1>(), std::true_type());
-  if (together == 2) return copy_each(std::integral_constant<size_t, 2>(), std::true_type());
-  if (together == 3) return copy_each(std::integral_constant<size_t, 2>(), std::false_type());
-  copy_each(std::integral_constant<size_t, 4>(), std::false_type());
+    for (int i = 0; i < count; ++i) {
+      copy(reinterpret_cast<std::byte*>(to + i * to_stride),
+           reinterpret_cast<const std::byte*>(from + inputs[i] * from_stride));
+    }
+  };
+  if (together == 1) return copy_each(RowCopy<sizeof(T)>{sizeof(T)});
+  if (together == 2) return copy_each(RowCopy<2 * sizeof(T)>{2 * sizeof(T)});
+  if (together == 3) return copy_each(RowCopy<2 * sizeof(T)>{3 * sizeof(T)});
+  copy_each(RowCopy<4 * sizeof(T)>{static_cast<size_t>(together) * sizeof(T)});
 }
 
 template <class Bits>
@@ -194,28 +190,37 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-bool suits_signal_kernel(const resize::Job& job) {
-  constexpr int64_t kShortest = 8 << 10;
-  constexpr int64_t kFewestToShareATable = 8;
+namespace {
+
+/// Whether a table would take longer to build than it saves.
+bool is_too_long_for_a_table(const resize::Job& job) {
+  constexpr int64_t kLongestUnsharedTable = 8 << 10;
   constexpr int64_t kLongestTable = 1 << 20;
   const resize::Spec& spec = job.spec;
   const resize::Axis& axis = spec.axes[resize::kWidth];
-  const bool is_area = spec.filter == resize::Filter::kArea;
   const int64_t longest = std::max(axis.inputs, axis.outputs);
-  const bool shares_a_table = job.batch * job.channels >= kFewestToShareATable;
+  const bool is_shared = job.batch * job.channels >= 8;
   // Training repeats its sizes, so a gradient keeps its table while the cache of plans surely holds it.
-  if (spec.backward ? is_area || shares_a_table || longest <= (spec.is_nearest() ? 4 : 1) * kLongestTable
-      : is_area     ? longest <= kLongestTable
-                    : axis.outputs < kShortest || (shares_a_table && axis.outputs <= kLongestTable)) {
-    return false;
-  }
-  if (spec.backward && element_size(spec.dtype) < 4) return false;  // too rare to repay its code
-  const auto is_flat = [](const resize::Axis& other) { return other.inputs == 1 && other.outputs == 1; };
-  const bool blends =
-      (is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype);
-  return is_flat(spec.axes[resize::kDepth]) && is_flat(spec.axes[resize::kHeight]) && axis.kept == axis.outputs &&
-         axis.inputs != axis.outputs && spec.convention == Convention::kPyTorch && (spec.is_nearest() || blends) &&
-         job.normalization == nullptr && job.to_dtype == spec.dtype;
+  if (spec.backward) return !is_shared && longest > (spec.is_nearest() ? 4 : 1) * kLongestTable;
+  if (spec.filter == resize::Filter::kArea) return longest > kLongestTable;
+  return is_shared ? axis.outputs > kLongestTable : axis.outputs >= kLongestUnsharedTable;
+}
+
+bool has_signal_kernel(const resize::Spec& spec) {
+  const bool is_area = spec.filter == resize::Filter::kArea;
+  if (spec.convention != Convention::kPyTorch) return false;
+  if (spec.backward && (is_area || element_size(spec.dtype) < 4)) return false;  // too rare to repay their code
+  return spec.is_nearest() ||
+         ((is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype));
+}
+
+}  // namespace
+
+bool suits_signal_kernel(const resize::Job& job) {
+  const auto& [depth, height, width] = job.spec.axes;
+  return depth.is_flat() && height.is_flat() && width.kept == width.outputs && width.inputs != width.outputs &&
+         is_too_long_for_a_table(job) && has_signal_kernel(job.spec) && job.normalization == nullptr &&
+         job.to_dtype == job.spec.dtype;
 }
 
 void resize_signals(const resize::Job& job) {

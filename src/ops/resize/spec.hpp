@@ -26,6 +26,8 @@ struct Axis {
   int64_t kept = 1;
 
   bool operator==(const Axis&) const = default;
+
+  bool is_flat() const { return inputs == 1 && outputs == 1; }
 };
 
 struct Spec {

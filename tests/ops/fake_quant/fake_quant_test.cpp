@@ -83,18 +83,23 @@ Tensor planar(const Tensor& tensor, Fence fence = Fence::kAfter) {
   return fenced(tensor.permute({0, 2, 1}), fence).permute({0, 2, 1});
 }
 
-void expect_planar(Random& random, const Dims& sizes, Fence fence) {
-  SCOPED_TRACE(testing::Message() << sizes);
-  const Quantisation how = draw_quantisation(random, sizes[2]);
-  if (draw(random, 0, 3) == 0) how.min.span<float>()[1] = how.max.span<float>()[1] = 0;
-  const Tensor inputs = planar(random_tensor(random, sizes), fence);
-  const Tensor gradients = planar(random_tensor(random, sizes, DType::kFloat32, 0, 1), fence);
+/// Forward, backward, and then in place.
+void expect_plain_loop(const Tensor& inputs, const Tensor& gradients, const Quantisation& how) {
   const Tensor expected = reference::fake_quant(inputs, how, false);
   EXPECT_TRUE(near(per_channel(inputs, how), expected));
   expect_gradients(per_channel_gradient(gradients, inputs, how),
                    reference::fake_quant_gradient(gradients, inputs, how));
   per_channel_out(inputs, inputs, how);
   EXPECT_TRUE(near(inputs, expected));
+}
+
+void expect_planar(Random& random, const Dims& sizes, Fence fence) {
+  SCOPED_TRACE(testing::Message() << sizes);
+  const Quantisation how = draw_quantisation(random, sizes[2]);
+  if (draw(random, 0, 3) == 0) how.min.span<float>()[1] = how.max.span<float>()[1] = 0;
+  const Tensor inputs = planar(random_tensor(random, sizes), fence);
+  const Tensor gradients = planar(random_tensor(random, sizes, DType::kFloat32, 0, 1), fence);
+  expect_plain_loop(inputs, gradients, how);
 }
 
 TEST(FakeQuant, PerChannelMatchesThePlainLoopAtEveryPlaneSize) {
@@ -223,12 +228,7 @@ TEST(FakeQuant, TakesAnyStrides) {
     how.max = scrambled(random, how.max);
     const Tensor inputs = scrambled(random, random_tensor(random, sizes));
     const Tensor gradients = scrambled(random, random_tensor(random, sizes, DType::kFloat32, 0, 1));
-    const Tensor expected = reference::fake_quant(inputs, how, false);
-    EXPECT_TRUE(near(per_channel(inputs, how), expected));
-    expect_gradients(per_channel_gradient(gradients, inputs, how),
-                     reference::fake_quant_gradient(gradients, inputs, how));
-    per_channel_out(inputs, inputs, how);
-    EXPECT_TRUE(near(inputs, expected));
+  expect_plain_loop(inputs, gradients, how);
   }
 }
 
