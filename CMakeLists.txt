@@ -52,9 +52,8 @@ target_compile_options(tenon PRIVATE -fno-trapping-math -fno-math-errno $<$<CONF
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would clear and copy each small struct with a `rep` instruction, whose start costs a tiny call a sixth.
   target_compile_options(tenon PRIVATE -mstringop-strategy=libcall)
-  # A short loop that straddles two cache lines runs a tenth slower, and which ones do would change with each link.
-  file(GLOB_RECURSE kernel_sources src/cpu/*.cpp)
-  set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-loops=32)
+  # A loop of one move runs a tenth slower wherever the linker lets it straddle two cache lines.
+  set_property(SOURCE src/cpu/copy/move_rows.cpp APPEND PROPERTY COMPILE_OPTIONS -falign-loops=32)
   # GCC would also move a kernel's row pointers through vectors, which takes longer than a short row does.
   file(GLOB resize_sources src/cpu/resize/*.cpp)
   set_property(SOURCE ${resize_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)

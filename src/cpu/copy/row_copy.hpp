@@ -12,7 +12,8 @@ template <size_t kPiece>
 struct RowCopy {
   [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, kPiece != 0 ? kPiece : bytes);
-    if (kPiece != 0 && !(__builtin_constant_p(bytes) && bytes == kPiece)) std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
+    if (kPiece != 0 && !(__builtin_constant_p(bytes) && bytes == kPiece))
+      std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
   }
 
   size_t bytes;

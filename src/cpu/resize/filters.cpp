@@ -41,6 +41,12 @@ Table pad_taps(const resize::Taps& taps, Arithmetic arithmetic, int count) {
   return table;
 }
 
+ColumnFilter float_column_filter(const resize::Taps& taps, int64_t widest, Arithmetic arithmetic, DType from) {
+  const int padded = few_taps(widest);
+  return {
+      float_column_kernel(from, padded), PackedTaps(taps, arithmetic, false), pad_taps(taps, arithmetic, padded), {}};
+}
+
 int64_t vector_bytes() { return target() == Target::kBaseline ? 16 : target() == Target::kAvx2 ? 32 : 64; }
 
 bool has_wide_weights(const resize::Taps& taps) {

@@ -97,12 +97,13 @@ Table pad_taps(const resize::Taps& taps, Arithmetic arithmetic, int count);
 
 /// The ways to filter a row. A block is 128 bits of a vector.
 enum class RowMethod {
-  kUnchanged,  // the width does not change
-  kPixels,     // a vector holds the channels of one pixel
-  kShuffle,    // a block holds adjacent outputs, whose taps a shuffle picks from one load
-  kSlide,      // uint8 of 3 or 4 channels, shrinking: a block holds one pixel, and each input is loaded once
-  kDots,       // one channel: each block holds adjacent taps of one output
-  kLongDots,   // one channel: a whole vector does
+  kUnchanged,     // the width does not change
+  kPixels,        // a vector holds the channels of one pixel
+  kPixelsAsRows,  // floats of so many channels that a column filter can take each pixel for a row
+  kShuffle,       // a block holds adjacent outputs, whose taps a shuffle picks from one load
+  kSlide,         // uint8 of 3 or 4 channels, shrinking: a block holds one pixel, and each input is loaded once
+  kDots,          // one channel: each block holds adjacent taps of one output
+  kLongDots,      // one channel: a whole vector does
 };
 
 /// Rows to read, perhaps in a ring.
@@ -158,11 +159,29 @@ struct Repeat {
   int64_t step_bytes = 0;  // from one vector's loads to the next one's
 };
 
+struct ColumnFilter {
+  /// Computes `count` rows of `length` elements, from output `first` on.
+  using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& from, const Band& to,
+                          int64_t length);
+
+  size_t bytes() const { return taps.bytes() + padded.bytes(); }
+
+  Kernel kernel = nullptr;
+  PackedTaps taps;
+  Table padded;  // floats with few taps
+  Rounding rounding;
+  int64_t image_rows = 0;  // of the result, for each image of a stack
+};
+
+/// It reads any dtype but f64 into f32 arithmetic, and f64 into f64. `widest` is of the whole axis.
+ColumnFilter float_column_filter(const resize::Taps& taps, int64_t widest, Arithmetic arithmetic, DType from);
+
 struct RowFilter {
   using Kernel = void (*)(const RowFilter& filter, const RowBatch& batch);
 
   size_t bytes() const {
-    return taps.bytes() + offsets.size() * sizeof(std::int32_t) + spans.size() * sizeof(Span) + table.bytes();
+    return taps.bytes() + pixels.bytes() + offsets.size() * sizeof(std::int32_t) + spans.size() * sizeof(Span) +
+           table.bytes();
   }
 
   Kernel kernel = nullptr;
@@ -174,6 +193,7 @@ struct RowFilter {
   bool clamps = false;  // whether a fixed-point result must be brought into 0 to 255
 
   PackedTaps taps;          // kPixels and kLongDots
+  ColumnFilter pixels;      // kPixelsAsRows, which also has `step_bytes`
   std::vector<Span> spans;  // kSlide, which also has `table`, and as `steps` the outputs that a span serves
 
   // kShuffle and kDots.
@@ -189,20 +209,6 @@ struct RowFilter {
   int64_t spread = 1;                 // fixed point: the lanes that share one output's taps
   std::vector<std::int32_t> offsets;  // where each block's load starts: a byte, or for kDots an element
   Table table;                        // the shuffles and weights, in the order of use
-};
-
-struct ColumnFilter {
-  /// Computes `count` rows of `length` elements, from output `first` on.
-  using Kernel = void (*)(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& from, const Band& to,
-                          int64_t length);
-
-  size_t bytes() const { return taps.bytes() + padded.bytes(); }
-
-  Kernel kernel = nullptr;
-  PackedTaps taps;
-  Table padded;  // floats with few taps
-  Rounding rounding;
-  int64_t image_rows = 0;  // of the result, for each image of a stack
 };
 
 RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter);

@@ -123,21 +123,52 @@ HWY_NOINLINE void blend_padded(const ColumnFilter& filter, int64_t first, int64_
   }
 }
 
-template <int kVectors, class From, class D, class T>
-HWY_INLINE void blend_many(D d, const Rows& from, const Window& window, const T* weights, T* to, int64_t at) {
-  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+/// The vectors from `at` on, of which the last is at `last`. With kAdds it goes on from the sums that `to` holds.
+template <int kVectors, class From, bool kAdds = false, class D, class T>
+HWY_INLINE void blend_many(D d, const Rows& from, const Window& window, const T* weights, T* to, int64_t at,
+                           int64_t last) {
+  const auto place = [&](int i) { return i == kVectors - 1 ? last : at + i * static_cast<int64_t>(hn::MaxLanes(D())); };
   hn::Vec<D> sums[kVectors];
   TENON_UNROLL
-  for (int i = 0; i < kVectors; ++i) sums[i] = hn::Zero(d);
+  for (int i = 0; i < kVectors; ++i) sums[i] = kAdds ? hn::LoadU(d, to + place(i)) : hn::Zero(d);
   for (int64_t k = 0; k < window.count; ++k) {
     const std::byte* row = from.at(window.first + k);
     const auto factor = hn::Set(d, weights[k]);
     TENON_UNROLL
-    for (int i = 0; i < kVectors; ++i)
-      sums[i] = hn::MulAdd(load_pixels<D, From>(d, row, at + i * kStep), factor, sums[i]);
+    for (int i = 0; i < kVectors; ++i) sums[i] = hn::MulAdd(load_pixels<D, From>(d, row, place(i)), factor, sums[i]);
   }
   TENON_UNROLL
-  for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[i], d, to + at + i * kStep);
+  for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[i], d, to + place(i));
+}
+
+/// The end of a row, in one go: each sum waits for its last term, unless others fill the time.
+template <int kMost, class From, int kVectors = 1, class D, class T>
+HWY_INLINE void blend_rest(D d, const Rows& from, const Window& window, const T* weights, T* to, int64_t at,
+                           int64_t length) {
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  if constexpr (kVectors < kMost) {
+    if (length - at > kVectors * kStep)
+      return blend_rest<kMost, From, kVectors + 1>(d, from, window, weights, to, at, length);
+  }
+  blend_many<kVectors, From>(d, from, window, weights, to, at, length - kStep);
+}
+
+/// Takes a tall window a few rows at a time, as the hardware fetches ahead in only so many, and they may share their
+/// cache sets. The sums keep their order. It leaves the end of the row, and gives where that starts.
+template <class From, class D, class T>
+HWY_NOINLINE int64_t blend_tall(const Rows& source, Window window, const T* weights, T* to, int64_t length) {
+  constexpr int kRows = 6;
+  constexpr int kVectors = 8;
+  constexpr int64_t kBlock = kVectors * kLanes<T>;
+  const Rows from = source;
+  const int64_t end = (length - 1) / kBlock * kBlock;
+  std::fill_n(to, end, T{0});
+  for (int done = 0; done < window.count; done += kRows) {
+    const Window some{window.first + done, std::min(kRows, window.count - done), 0};
+    for (int64_t at = 0; at < end; at += kBlock)
+      blend_many<kVectors, From, true>(D(), from, some, weights + done, to, at, at + kBlock - kLanes<T>);
+  }
+  return end;
 }
 
 template <class From, class D>
@@ -155,9 +186,12 @@ HWY_NOINLINE void blend_windows(const ColumnFilter& filter, int64_t first, int64
     const Window window = *windows;
     const T* own = weights + window.weights_at;
     int64_t at = 0;
-    for (; kStep == kLanes<T> && at + 4 * kStep <= length; at += 4 * kStep)
-      blend_many<4, From>(d, from, window, own, to, at);
-    for (; at < length; at += kStep) blend_many<1, From>(d, from, window, own, to, std::min(at, length - kStep));
+    if constexpr (kStep == kLanes<T>) {
+      if (window.count > 24 && length >= 32 * kStep) at = blend_tall<From, D>(from, window, own, to, length);
+      for (; at + 8 * kStep < length; at += 4 * kStep)
+        blend_many<4, From>(d, from, window, own, to, at, at + 3 * kStep);
+    }
+    blend_rest<kStep == kLanes<T> ? 8 : 4, From>(d, from, window, own, to, at, length);
   }
 }
 

@@ -117,7 +117,8 @@ class Planner {
     }
     const bool columns_go_first = plan_.order == PassOrder::kColumnsFirst;
     plan_.filters_blended = columns_go_first && !width_.identity && !fits_corners();
-    plan_.stages_source = !blends_in_place || (!columns_go_first && key_.spec.dtype != work_);
+    const bool converts_as_it_loads = columns_go_first || row_choice_.method == RowMethod::kPixelsAsRows;
+    plan_.stages_source = !blends_in_place || (!converts_as_it_loads && key_.spec.dtype != work_);
     const bool has_corners =
         plan_.order == PassOrder::kRowsFirst ? try_shuffled_corners() : columns_go_first && fits_corners();
     if (has_corners) plan_.order = PassOrder::kBothAtOnce;
@@ -154,23 +155,19 @@ class Planner {
       plan_.height = {
           fixed_column_kernel(wide), PackedTaps(height_.taps, tables_.arithmetic, wide), {}, height_.rounding};
     } else if (plan_.order != PassOrder::kRowsOnly) {
-      plan_.height = float_column_filter(height_, blended_dtype());
+      plan_.height = column_filter(height_, blended_dtype());
     }
   }
 
-  ColumnFilter float_column_filter(const AxisTable& axis, DType from) const {
-    const int padded = few_taps(axis.widest);
-    return {float_column_kernel(from, padded),
-            PackedTaps(axis.taps, tables_.arithmetic, false),
-            pad_taps(axis.taps, tables_.arithmetic, padded),
-            {}};
+  ColumnFilter column_filter(const AxisTable& axis, DType from) const {
+    return float_column_filter(axis.taps, axis.widest, tables_.arithmetic, from);
   }
 
   void plan_depth() {
     for (Window& window : depth_.taps.windows) plan_.first_depths.push_back(std::exchange(window.first, 0));
     if (!plan_.blends_depth) return;
     if (!can_blend_source()) plan_.gathered_depths = depth_.widest;
-    plan_.depth = float_column_filter(depth_, can_blend_source() ? key_.spec.dtype : work_);
+    plan_.depth = column_filter(depth_, can_blend_source() ? key_.spec.dtype : work_);
   }
 
   void plan_strips() {
@@ -194,7 +191,8 @@ class Planner {
     }
     plan_.widest_strip = plan_.strips[0].to_count;
     if (has_corners && !doubles_)
-      plan_.blend_corners = corner_kernel(blended_dtype(), row_choice_.method, plan_.strips[0].filter);
+      plan_.blend_corners = corner_kernel(blended_dtype(), fits_corners() ? RowMethod::kPixels : row_choice_.method,
+                                          plan_.strips[0].filter);
   }
 
   void size_stage() {
@@ -232,9 +230,10 @@ class Planner {
               make_corner_filter(RowMethod::kPixels, taps, tables_.arithmetic, key_.channels).value()};
     }
     const int64_t padding = plan_.order == PassOrder::kRowsFirst ? kRingPadding : 0;
+    const DType from = plan_.stages_source || plan_.order == PassOrder::kColumnsFirst ? work_ : key_.spec.dtype;
     return {
         begin, count, lowest, taps.inputs,
-        make_row_filter(row_choice_.method, taps, width_.rounding, tables_.arithmetic, key_.channels, work_, padding)};
+        make_row_filter(row_choice_.method, taps, width_.rounding, tables_.arithmetic, key_.channels, from, padding)};
   }
 
   void size_ring() {
@@ -264,7 +263,9 @@ class Planner {
            none_is_empty(width_);
   }
   bool fits_corners() const {
-    return has_two_taps() && row_choice_.method == RowMethod::kPixels && pixel_bytes_ >= 2 * vector_bytes();
+    return has_two_taps() &&
+           (row_choice_.method == RowMethod::kPixels || row_choice_.method == RowMethod::kPixelsAsRows) &&
+           pixel_bytes_ >= 2 * vector_bytes();
   }
 
   bool fits_doubling() const {

@@ -9,6 +9,7 @@
 #include "core/scratch.hpp"
 #include "cpu/resize/detours.hpp"
 #include "cpu/resize/pipeline.hpp"
+#include "cpu/resize/reshape.hpp"
 #include "cpu/resize/signal.hpp"
 #include "cpu/resize/volume.hpp"
 
@@ -28,46 +29,6 @@ int64_t interleaved_channels(const Job& job) {
   // A row's byte offsets must fit 32 bits.
   const bool fits = job.channels <= resize::kMaxAxisSize / std::max(width.inputs, width.outputs);
   return nearer && fits ? job.channels : 1;
-}
-
-/// As after global pooling. Every filter then repeats that pixel.
-bool has_one_pixel(const Job& job) {
-  const auto is_one = [](const resize::Axis& axis) { return axis.inputs == 1; };
-  return std::ranges::all_of(job.spec.axes, is_one) && !job.spec.backward && job.normalization == nullptr;
-}
-
-void repeat_pixel(Job job) {
-  for (resize::Axis& axis : job.spec.axes) axis.inputs = axis.kept;
-  job.from_strides.depth = job.from_strides.row = job.from_strides.column = 0;
-  copy_source(job);
-}
-
-/// The kernels work along rows, so a signal of sizes (T, 1) becomes one of (1, T). Not in fixed point, where the two
-/// passes round differently.
-bool can_lay_flat(const resize::Spec& spec) {
-  const bool has_length = !spec.axes[kHeight].is_flat() || !spec.axes[kDepth].is_flat();
-  return spec.axes[kWidth].is_flat() && has_length && (is_floating_point(spec.dtype) || spec.is_nearest());
-}
-
-Job laid_flat(Job job) {
-  job.spec.axes = {resize::Axis(), job.spec.axes[kDepth], job.spec.axes[kHeight]};
-  for (resize::Strides* strides : {&job.from_strides, &job.to_strides})
-    strides->column = std::exchange(strides->row, std::exchange(strides->depth, 0));
-  return job;
-}
-
-/// A signal of many interleaved channels gains by the reverse, as each sample then is a row of its own.
-bool should_stand_up(const Job& job, int64_t channels) {
-  const auto& [depth, height, width] = job.spec.axes;
-  return channels >= 16 && depth.is_flat() && height.is_flat() && is_floating_point(job.spec.dtype) && !job.spec.is_nearest() &&
-         job.from_strides.channel == 1;
-}
-
-Job stood_up(Job job) {
-  std::swap(job.spec.axes[kHeight], job.spec.axes[kWidth]);
-  for (resize::Strides* strides : {&job.from_strides, &job.to_strides})
-    strides->row = std::exchange(strides->column, job.channels * strides->channel);
-  return job;
 }
 
 /// Makes the planes the job's samples. What were its samples become its planes, unless they follow one another.
@@ -116,12 +77,13 @@ void copy_source(const Job& job, int64_t stacked) {
 }
 
 void resize(std::string_view function, const Job& job) {
-  if (has_one_pixel(job)) return repeat_pixel(job);
+  if (has_one_pixel(job)) return copy_source(with_pixel_repeated(job));
   if (can_lay_flat(job.spec)) return resize(function, laid_flat(job));
+  if (is_mean_of_one_run(job)) return resize(function, as_one_run(job));
   if (suits_signal_kernel(job)) return resize_signals(job);
   const int64_t channels = interleaved_channels(job);
   if (channels == 1 && interleaves_planes(job)) return resize_and_interleave(function, job);
-  resize_images(function, should_stand_up(job, channels) ? stood_up(job) : job, channels);
+  resize_images(function, job, channels);
 }
 
 void resize_images(std::string_view function, const Job& given, int64_t channels) {

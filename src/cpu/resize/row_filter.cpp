@@ -285,6 +285,15 @@ void lay_out_float(RowFilter& filter, RowMethod method, const Taps& taps) {
   if (method == RowMethod::kDots) lay_out_dots<T>(filter, taps);
 }
 
+void blend_pixels(const RowFilter& filter, const RowBatch& batch) {
+  const int64_t outputs = std::ssize(filter.pixels.taps.windows);
+  const int64_t to_pitch = filter.length / outputs;
+  for (int64_t row = 0; row < batch.count; ++row) {
+    filter.pixels.kernel(filter.pixels, 0, outputs, {batch.from.at(batch.sources[row]), filter.step_bytes},
+                         {batch.to.at(row), to_pitch}, filter.channels);
+  }
+}
+
 }  // namespace
 
 bool can_overshoot(const Taps& taps) {
@@ -316,7 +325,8 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
   const bool fixed = arithmetic == Arithmetic::kFixed;
   RowFilter filter;
   filter.channels = copies ? channels * element_size(dtype) : channels;
-  filter.length = taps.outputs() * channels * (fixed ? 4 : element_size(dtype));
+  const int64_t sum_bytes = copies ? element_size(dtype) : arithmetic == Arithmetic::kFloat64 ? 8 : 4;
+  filter.length = taps.outputs() * channels * sum_bytes;
   filter.writable = filter.length + padding;
   filter.reach = taps.inputs * channels * element_size(dtype);
   filter.rounding = rounding;
@@ -324,6 +334,12 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
   const bool wide = fixed && has_wide_weights(taps);
   if (method == RowMethod::kUnchanged) {
     filter.kernel = fixed ? fixed_row_kernel(method, wide, filter) : copy_row_kernel(method, filter);
+    return filter;
+  }
+  if (method == RowMethod::kPixelsAsRows) {
+    filter.pixels = float_column_filter(taps, taps.widest(), arithmetic, dtype);
+    filter.kernel = blend_pixels;
+    filter.step_bytes = channels * element_size(dtype);
     return filter;
   }
   filter.clamps = fixed && rounding.lowest == 0 && can_overshoot(taps);

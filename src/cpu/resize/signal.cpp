@@ -192,8 +192,7 @@ namespace tenon::cpu {
 
 namespace {
 
-/// Whether a table would take longer to build than it saves.
-bool is_too_long_for_a_table(const resize::Job& job) {
+bool is_faster_without_a_table(const resize::Job& job) {
   constexpr int64_t kLongestUnsharedTable = 8 << 10;
   constexpr int64_t kLongestTable = 1 << 20;
   const resize::Spec& spec = job.spec;
@@ -203,6 +202,9 @@ bool is_too_long_for_a_table(const resize::Job& job) {
   // Training repeats its sizes, so a gradient keeps its table while the cache of plans surely holds it.
   if (spec.backward) return !is_shared && longest > (spec.is_nearest() ? 4 : 1) * kLongestTable;
   if (spec.filter == resize::Filter::kArea) return longest > kLongestTable;
+  // A table's row kernels would first convert every 16-bit sample, though they read few.
+  const bool skips_most = axis.inputs >= 32 * axis.outputs && axis.outputs >= 32 && job.from_strides.column < 16;
+  if (skips_most && element_size(spec.dtype) == 2 && !spec.is_nearest()) return true;
   return is_shared ? axis.outputs > kLongestTable : axis.outputs >= kLongestUnsharedTable;
 }
 
@@ -219,7 +221,7 @@ bool has_signal_kernel(const resize::Spec& spec) {
 bool suits_signal_kernel(const resize::Job& job) {
   const auto& [depth, height, width] = job.spec.axes;
   return depth.is_flat() && height.is_flat() && width.kept == width.outputs && width.inputs != width.outputs &&
-         is_too_long_for_a_table(job) && has_signal_kernel(job.spec) && job.normalization == nullptr &&
+         is_faster_without_a_table(job) && has_signal_kernel(job.spec) && job.normalization == nullptr &&
          job.to_dtype == job.spec.dtype;
 }
 

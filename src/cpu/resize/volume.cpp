@@ -76,10 +76,10 @@ void resize_small_volumes(std::string_view function, const Job& job) {
   for (int64_t first = 0; first < volumes; first += at_once) {
     deep.batch = std::min(at_once, volumes - first);
     deep.from = job.from + first * deep.from_strides.batch * element_size(spec.dtype);
-    resize(function, deep);
+    resize_images(function, deep, 1);
     flat.batch = deep.batch * depths;
     flat.to = job.to + first * depths * job.to_strides.depth * element_size(job.to_dtype);
-    resize(function, flat);
+    resize_images(function, flat, channels);
   }
 }
 

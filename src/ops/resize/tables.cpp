@@ -8,8 +8,6 @@
 namespace tenon::resize {
 namespace {
 
-// A longer sum in f32 drifts: the mean of 4,000 equal values would be off by 6e-5.
-constexpr int64_t kWidestFloat32Sum = 512;
 // With more taps, the rounding of 16-bit weights could add up to half a level.
 constexpr int64_t kWidestInexactFixedSum = 64;
 

@@ -9,6 +9,9 @@
 
 namespace tenon::resize {
 
+/// A longer sum in f32 drifts: the mean of 4,000 equal values would be off by 6e-5.
+inline constexpr int64_t kWidestFloat32Sum = 512;
+
 struct AxisTable {
   Taps taps;  // of the kept outputs
   // These describe the whole axis, so that a crop cannot change the way in which a pixel is summed.

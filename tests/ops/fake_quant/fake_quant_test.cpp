@@ -228,7 +228,7 @@ TEST(FakeQuant, TakesAnyStrides) {
     how.max = scrambled(random, how.max);
     const Tensor inputs = scrambled(random, random_tensor(random, sizes));
     const Tensor gradients = scrambled(random, random_tensor(random, sizes, DType::kFloat32, 0, 1));
-  expect_plain_loop(inputs, gradients, how);
+    expect_plain_loop(inputs, gradients, how);
   }
 }
 

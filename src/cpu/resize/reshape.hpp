@@ -1,0 +1,53 @@
+// Jobs with sides of 1, restated with the axes that the kernels are fast on. No data move.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/resize/job.hpp"
+#include "ops/resize/tables.hpp"
+
+namespace tenon::cpu {
+
+/// As after global pooling. Every filter then repeats that pixel.
+inline bool has_one_pixel(const resize::Job& job) {
+  const auto is_one = [](const resize::Axis& axis) { return axis.inputs == 1; };
+  return std::ranges::all_of(job.spec.axes, is_one) && !job.spec.backward && job.normalization == nullptr;
+}
+
+inline resize::Job with_pixel_repeated(resize::Job job) {
+  for (resize::Axis& axis : job.spec.axes) axis.inputs = axis.kept;
+  job.from_strides.depth = job.from_strides.row = job.from_strides.column = 0;
+  return job;
+}
+
+/// The kernels work along rows, so a signal of sizes (T, 1) becomes one of (1, T). Not in fixed point, where the two
+/// passes round differently.
+inline bool can_lay_flat(const resize::Spec& spec) {
+  const bool has_length = !spec.axes[resize::kHeight].is_flat() || !spec.axes[resize::kDepth].is_flat();
+  return spec.axes[resize::kWidth].is_flat() && has_length && (is_floating_point(spec.dtype) || spec.is_nearest());
+}
+
+inline resize::Job laid_flat(resize::Job job) {
+  job.spec.axes = {resize::Axis(), job.spec.axes[resize::kDepth], job.spec.axes[resize::kHeight]};
+  for (resize::Strides* strides : {&job.from_strides, &job.to_strides})
+    strides->column = std::exchange(strides->row, std::exchange(strides->depth, 0));
+  return job;
+}
+
+/// The mean of a small, dense plane is that of one row. A longer one would be summed in f64, which takes more time.
+inline bool is_mean_of_one_run(const resize::Job& job) {
+  const auto& [depth, height, width] = job.spec.axes;
+  return job.spec.filter == resize::Filter::kArea && job.spec.convention == Convention::kPyTorch &&
+         !job.spec.backward && is_floating_point(job.spec.dtype) && height.outputs == 1 && width.outputs == 1 &&
+         height.inputs > 1 && height.inputs * width.inputs <= resize::kWidestFloat32Sum &&
+         job.from_strides.column == 1 && job.from_strides.row == width.inputs;
+}
+
+inline resize::Job as_one_run(resize::Job job) {
+  job.spec.axes[resize::kHeight].inputs *= std::exchange(job.spec.axes[resize::kWidth].inputs, 1);
+  job.from_strides.row = 1;
+  return job;
+}
+
+}  // namespace tenon::cpu
