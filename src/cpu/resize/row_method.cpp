@@ -23,7 +23,7 @@ RowMethod choose_fixed_method(const resize::AxisTable& width, int64_t channels) 
 RowChoice choose_float_method(const resize::AxisTable& width, double channels, double size) {
   const double lanes = static_cast<double>(vector_bytes()) / size;
   const auto taps = static_cast<double>(width.widest);
-  RowChoice best{channels >= (taps <= 4 ? 2 : 4) * lanes ? RowMethod::kPixelsAsRows : RowMethod::kPixels,
+  RowChoice best{channels >= 4 * lanes ? RowMethod::kPixelsAsRows : RowMethod::kPixels,
                  std::ceil(channels / lanes) * (0.7 * taps + 1.5)};
   const auto consider = [&](RowMethod method, double cycles) {
     if (cycles < best.cycles) best = {method, cycles};
