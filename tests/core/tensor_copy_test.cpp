@@ -190,11 +190,16 @@ TEST(TensorCopy, SpansManyTiles) {
   }
 }
 
+Tensor counting_from_one(const Dims& sizes) {
+  Tensor tensor = Tensor::empty(sizes, DType::kInt32);
+  std::ranges::generate(tensor.span<int>(), [next = 0]() mutable { return ++next; });
+  return tensor;
+}
+
 TEST(TensorCopy, OutgrowsTheCache) {
   constexpr int64_t kRows = 5'301;
   constexpr int64_t kColumns = 1'201;
-  const Tensor source = Tensor::empty({kRows, kColumns}, DType::kInt32);
-  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const Tensor source = counting_from_one({kRows, kColumns});
   const auto expect = [&]<class T>(T, const Tensor& view) {
     const int64_t rows = view.size(0);
     const int64_t columns = view.size(1);
@@ -231,8 +236,7 @@ TEST(TensorCopy, OutgrowsTheCache) {
 }
 
 TEST(TensorCopy, StreamsAWholeTensorInBands) {
-  const Tensor source = Tensor::empty(6'400'037, DType::kInt32);
-  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const Tensor source = counting_from_one(6'400'037);
   const auto expect = [&]<class T>(T) {
     const Tensor result = Tensor::zeros(source.sizes(), dtype_of<T>());
     result.copy_(source);
@@ -242,9 +246,23 @@ TEST(TensorCopy, StreamsAWholeTensorInBands) {
   std::apply([&](auto... types) { (expect(types), ...); }, std::tuple<std::uint8_t, int, float, int64_t>());
 }
 
+TEST(TensorCopy, StreamsTheHeadsOfAttention) {
+  constexpr int kTokens = 1'031;
+  constexpr int kHeads = 97;
+  constexpr int kWidth = 64;
+  const Tensor source = counting_from_one({kTokens, kHeads, kWidth});
+  const Tensor result = Tensor::zeros({kHeads, kTokens, kWidth}, DType::kInt32);
+  result.copy_(source.permute({1, 0, 2}));
+  int64_t wrong = 0;
+  for (int place = 0; const int got : result.span<const int>()) {
+    const int row = place / kWidth;
+    wrong += got != 1 + (row % kTokens * kHeads + row / kTokens) * kWidth + place++ % kWidth;
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
 TEST(TensorCopy, FoldsAnOuterAxisIntoBands) {
-  const Tensor source = Tensor::empty({3, 131, 41, 7, 23}, DType::kInt32);
-  std::ranges::generate(source.span<int>(), [next = 0]() mutable { return ++next; });
+  const Tensor source = counting_from_one({3, 131, 41, 7, 23});
   const Tensor view = source.slice(1, 1, 131).slice(2, 1, 41).slice(4, 1, 23);
   const Tensor result = Tensor::zeros(view.sizes(), DType::kInt32);
   result.copy_(view);

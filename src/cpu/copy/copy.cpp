@@ -30,7 +30,7 @@ constexpr size_t kTileRank = 3;
 constexpr int64_t kShortestMemcpyBytes = 512;
 constexpr double kBytesPerNanosecond = 30;
 // Rows that only pass through `RunCopier` come in tiles too large for its buffers.
-static_assert(kShortestConvertedRow * 8 <= std::min(kShortestMemcpyBytes, kShortestStreamedRun));
+static_assert(kShortestConvertedRow * 8 <= kShortestMemcpyBytes);
 
 class Copy {
  public:
@@ -110,8 +110,13 @@ class Copy {
     return count;
   }
 
-  /// Only then do the pieces of its bands fill whole cache lines.
-  bool is_one_aligned_row() const { return plan_.axes[1].size == 1 && offset_in_line(plan_.to) == 0; }
+  /// Whether each row of the result starts a cache line, and either ends one or is the only row.
+  bool has_whole_lines() const {
+    int64_t distances = plan_.axes[1].size > 1 ? plan_.axes[0].size : 0;
+    for (size_t axis = 1; axis < plan_.rank; ++axis) distances |= plan_.axes[axis].to_stride;
+    return offset_in_line(plan_.to) == 0 && distances * to_size_ % kCacheLine == 0;
+  }
+  bool is_one_aligned_row() const { return plan_.axes[1].size == 1 && has_whole_lines(); }
 
   /// Planes that lie between the rows, on either side, share their cache lines or pages, and so belong to one tile.
   bool has_interleaved_planes() const {
@@ -132,7 +137,8 @@ class Copy {
 
   /// Only a copy that waits for its writes does: one of long rows that do not shrink, or that come in bands.
   bool gains_by_streaming(bool could_fold) const {
-    if (!is_plain() || plan_.axes[0].size * to_size_ < kShortestStreamedRun) return false;
+    const int64_t shortest = !could_fold && has_whole_lines() ? 4 * kCacheLine : kShortestStreamedRun;
+    if (!is_plain() || has_short_rows() || plan_.axes[0].size * to_size_ < shortest) return false;
     const int64_t read = elements() * from_size_;
     const int64_t written = elements() * to_size_;
     if (written < read && !(could_fold && is_one_aligned_row())) return false;
