@@ -1,4 +1,4 @@
-// Jobs with sides of 1, restated with the axes that the kernels are fast on. No data move.
+// Restates a job as one that gives the same, and that the kernels are faster at. No data move.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,24 @@
 #include "ops/resize/tables.hpp"
 
 namespace tenon::cpu {
+
+/// As for a model that takes the pixels as they are.
+inline bool normalizes_nothing(const resize::Job& job) {
+  const resize::Normalization* how = job.normalization;
+  const auto all_are = [](std::span<const float> list, float value) {
+    return std::ranges::count(list, value) == std::ssize(list);
+  };
+  return how != nullptr && how->scale == 1 && job.to_dtype == job.spec.result_dtype() && all_are(how->mean, 0) &&
+         all_are(how->stddev, 1) && (!how->swap_red_blue || job.channels == 3);
+}
+
+inline resize::Job without_normalization(resize::Job job) {
+  if (std::exchange(job.normalization, nullptr)->swap_red_blue) {
+    job.to += 2 * job.to_strides.channel * element_size(job.to_dtype);
+    job.to_strides.channel = -job.to_strides.channel;
+  }
+  return job;
+}
 
 /// As after global pooling. Every filter then repeats that pixel.
 inline bool has_one_pixel(const resize::Job& job) {

@@ -77,6 +77,7 @@ void copy_source(const Job& job, int64_t stacked) {
 }
 
 void resize(std::string_view function, const Job& job) {
+  if (normalizes_nothing(job)) return resize(function, without_normalization(job));
   if (has_one_pixel(job)) return copy_source(with_pixel_repeated(job));
   if (can_lay_flat(job.spec)) return resize(function, laid_flat(job));
   if (is_mean_of_one_run(job)) return resize(function, as_one_run(job));

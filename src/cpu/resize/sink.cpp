@@ -177,9 +177,17 @@ void pad(const resize::Padding& padding) {
     }
   }
   const resize::Strides& strides = padding.to_strides;
-  CopyPlan plan{padding.to, pixel, padding.to_dtype, padding.to_dtype};
-  plan.add({padding.batch, strides.batch, 0}).add({padding.channels, strides.channel, 1});
-  copy(plan.add({padding.height, strides.row, 0}).add({padding.width, strides.column, 0}).finish());
+  const auto fill = [&](int64_t top, int64_t bottom, const std::byte* from, const resize::Strides& from_strides) {
+    if (top == bottom) return;
+    CopyPlan plan{padding.to + top * strides.row * element_size(padding.to_dtype), from, padding.to_dtype,
+                  padding.to_dtype};
+    plan.add({padding.batch, strides.batch, 0}).add({padding.channels, strides.channel, from_strides.channel});
+    copy(plan.add({bottom - top, strides.row, 0}).add({padding.width, strides.column, from_strides.column}).finish());
+  };
+  // Interleaved pixels are slow to repeat one by one, so the first row is copied to the others.
+  const int64_t by_pixels = padding.channels > 1 && strides.channel == 1 ? 1 : padding.height;
+  fill(0, by_pixels, pixel, {.batch = 0, .channel = 1, .depth = 0, .row = 0, .column = 0});
+  fill(by_pixels, padding.height, padding.to, strides);
 }
 
 }  // namespace tenon::cpu

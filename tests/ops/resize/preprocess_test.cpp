@@ -69,17 +69,28 @@ PreprocessOptions draw_options(Random& random, const ResizeCase& resize) {
   return options;
 }
 
+void keep_the_pixels(PreprocessOptions& options, DType dtype) {
+  const bool is_tensorflow =
+      options.convention == Convention::kTensorFlow || options.convention == Convention::kTensorFlowV1;
+  options.dtype = is_tensorflow ? DType::kFloat64 : dtype;
+  options.pad_value = 114;
+  options.scale = 1;
+  options.mean = 0;
+  options.stddev = 1;
+}
+
 Tensor in_order(const Tensor& nchw, UffInputOrder order) {
   return order == UffInputOrder::kNHWC ? nchw.permute({0, 2, 3, 1}) : nchw;
 }
 
 TEST(Preprocess, EqualsItsStepsOneByOne) {
   Random random(1);
-  for (int i = 0; i < 600 && !HasFailure(); ++i) {
+  for (int i = 0; i < 800 && !HasFailure(); ++i) {
     const ResizeCase resize = draw_resize(random, 2);
-    const PreprocessOptions options = draw_options(random, resize);
+    PreprocessOptions options = draw_options(random, resize);
     const DType dtype =
         pick(random, std::array{DType::kUInt8, DType::kUInt8, DType::kFloat32, DType::kFloat64, DType::kBFloat16});
+    if (i >= 600) keep_the_pixels(options, dtype);
     SCOPED_TRACE(testing::Message() << "case " << i << ": " << resize << ", " << dtype << " to " << options.dtype);
     const Tensor images = in_layout(random, random_pixels(random, resize.sizes, dtype), i % 3);
 
