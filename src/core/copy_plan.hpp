@@ -16,7 +16,7 @@ struct CopyAxis {
 
 struct CopyPlan {
   std::byte* to;
-  const std::byte* from;  // must not overlap `to`
+  const std::byte* from;  // shares no element with `to`
   DType to_dtype;
   DType from_dtype;
   size_t rank = 0;

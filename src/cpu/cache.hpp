@@ -17,6 +17,12 @@ inline int64_t offset_in_line(const void* address) {
   return static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(address) % kCacheLine);
 }
 
+/// Whether all the places at multiples of some distances from `first` start a line. It takes their bitwise or, in
+/// bytes.
+inline bool all_start_lines(const void* first, int64_t distances) {
+  return (offset_in_line(first) | distances) % kCacheLine == 0;
+}
+
 /// A pitch in bytes for rows of this many. Rows that lie an odd number of lines apart do not evict one another.
 constexpr int64_t odd_pitch(int64_t bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
 

@@ -20,6 +20,7 @@ struct KnownTarget {
 
 // In the order of cpu::Target.
 #if HWY_ARCH_X86
+static_assert((HWY_TARGETS & (HWY_AVX3 | HWY_AVX3_DL)) != HWY_AVX3_DL, "TENON_X86_TARGETS needs HWY_AVX3 as well");
 constexpr std::array<KnownTarget, 4> kTargets = {
     {{"SSSE3", HWY_SSSE3}, {"AVX2", HWY_AVX2}, {"AVX3", HWY_AVX3}, {"AVX3_DL", HWY_AVX3_DL}}};
 #else

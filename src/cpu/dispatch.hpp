@@ -1,5 +1,5 @@
 // Which Highway targets are compiled, and which one runs. Include this before any Highway header.
-// AVX3_DL adds only byte permutes and dot products. A file that has use for them defines HWY_WANT_AVX3_DL first; in
+// AVX3_DL adds operations on bytes and words. A file that has use for them defines HWY_WANT_AVX3_DL first; in
 // any other, the AVX3 code serves that target too.
 #pragma once
 

@@ -44,8 +44,10 @@ class Copy {
     const std::optional<size_t> folded = gains_by_bands() ? axis_to_fold(plan) : std::nullopt;
     const bool streams = staged_ != nullptr ? staged_ != transpose_gathered : gains_by_streaming(folded.has_value());
     if (streams) runs_.stream = run_streamer();
-    in_bands_ = folded && (!streams || is_one_aligned_row());
-    if (folded && in_bands_) left_over_ = fold_into_bands(plan, *folded);
+    if (folded && (!streams || is_one_aligned_row())) {
+      in_bands_ = true;
+      left_over_ = fold_into_bands(plan, *folded);
+    }
     size_tiles();
     if (converts() || (!transposes_ && (runs_.stream != nullptr || gains_by_memcpy()))) {
       runs_.transposes = transposes_;
@@ -114,7 +116,7 @@ class Copy {
   bool has_whole_lines() const {
     int64_t distances = plan_.axes[1].size > 1 ? plan_.axes[0].size : 0;
     for (size_t axis = 1; axis < plan_.rank; ++axis) distances |= plan_.axes[axis].to_stride;
-    return offset_in_line(plan_.to) == 0 && distances * to_size_ % kCacheLine == 0;
+    return all_start_lines(plan_.to, distances * to_size_);
   }
   bool is_one_aligned_row() const { return plan_.axes[1].size == 1 && has_whole_lines(); }
 
@@ -127,7 +129,7 @@ class Copy {
            (std::abs(planes.from_stride) < std::abs(rows.from_stride) || planes.to_stride < rows.to_stride);
   }
 
-  /// The other kinds walk several places at once already, or wait for their buffers.
+  /// Transposes and interleaved planes walk several places at once already, and buffered rows wait for their buffers.
   bool gains_by_bands() const {
     const bool fills = plan_.axes[0].from_stride == 0;  // which leaves the whole cache to its writes
     return elements() * (from_size_ + to_size_) >= (fills ? 4 : 1) * kBandedBytes &&
@@ -135,7 +137,8 @@ class Copy {
            (!converts() || (is_plain() && !has_short_rows()));
   }
 
-  /// Only a copy that waits for its writes does: one of long rows that do not shrink, or that come in bands.
+  /// Only a copy that waits for its writes does: one of long rows or of whole lines, which do not shrink or come in
+  /// bands.
   bool gains_by_streaming(bool could_fold) const {
     const int64_t shortest = !could_fold && has_whole_lines() ? 4 * kCacheLine : kShortestStreamedRun;
     if (!is_plain() || has_short_rows() || plan_.axes[0].size * to_size_ < shortest) return false;
@@ -163,7 +166,7 @@ class Copy {
     // Source rows that lie a large power of two apart evict one another before a transpose has used up their lines.
     const bool evicts = std::min(inner.size, kCacheLine / to_size_) > rows_in_first_cache(inner.from_stride * to_size_);
     if (evicts && to_size_ == 1) return transpose_gathered;
-    if (row_bytes > kShortestFollowedRow) {
+    if (row_bytes > 4 * kShortestStreamedRun) {
       if (outer.size >= 32 && outgrows_the_cache(bytes, bytes)) return transpose_to_streamed_rows;
     } else if (outer.to_stride == inner.size && (evicts || inner.size >= 32) && inner.size <= kLongestRowOfARun) {
       if (is_worth_streaming(bytes, bytes)) return transpose_to_streamed_run;

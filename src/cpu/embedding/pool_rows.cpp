@@ -282,7 +282,7 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
 }
 
 bool rows_start_lines(const RowTable& table) {
-  return offset_in_line(table.data) == 0 && table.row_stride * element_size(table.dtype) % kCacheLine == 0;
+  return all_start_lines(table.data, table.row_stride * element_size(table.dtype));
 }
 
 /// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.

@@ -173,7 +173,7 @@ struct ColumnFilter {
   int64_t image_rows = 0;  // of the result, for each image of a stack
 };
 
-/// It reads any dtype but f64 into f32 arithmetic, and f64 into f64. `widest` is of the whole axis.
+/// `widest` is of the whole axis, so that a crop takes the same kernel.
 ColumnFilter float_column_filter(const resize::Taps& taps, int64_t widest, Arithmetic arithmetic, DType from);
 
 struct RowFilter {

@@ -141,7 +141,7 @@ HWY_INLINE void blend_many(D d, const Rows& from, const Window& window, const T*
   for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[i], d, to + place(i));
 }
 
-/// The end of a row, in one go: each sum waits for its last term, unless others fill the time.
+/// The last few vectors of a row together, so that their chains of additions overlap.
 template <int kMost, class From, int kVectors = 1, class D, class T>
 HWY_INLINE void blend_rest(D d, const Rows& from, const Window& window, const T* weights, T* to, int64_t at,
                            int64_t length) {
@@ -153,8 +153,11 @@ HWY_INLINE void blend_rest(D d, const Rows& from, const Window& window, const T*
   blend_many<kVectors, From>(d, from, window, weights, to, at, length - kStep);
 }
 
-/// Takes a tall window a few rows at a time, as the hardware fetches ahead in only so many, and they may share their
-/// cache sets. The sums keep their order. It leaves the end of the row, and gives where that starts.
+constexpr int kTallWindow = 25;
+constexpr int kVectorsInALongRow = 32;
+
+/// Takes a tall window of long rows a few rows at a time: the prefetcher follows no more, and more could share a cache
+/// set. The sums keep their order. It leaves the end of the row, and gives where that starts.
 template <class From, class D, class T>
 HWY_NOINLINE int64_t blend_tall(const Rows& source, Window window, const T* weights, T* to, int64_t length) {
   constexpr int kRows = 6;
@@ -187,7 +190,8 @@ HWY_NOINLINE void blend_windows(const ColumnFilter& filter, int64_t first, int64
     const T* own = weights + window.weights_at;
     int64_t at = 0;
     if constexpr (kStep == kLanes<T>) {
-      if (window.count > 24 && length >= 32 * kStep) at = blend_tall<From, D>(from, window, own, to, length);
+      if (window.count >= kTallWindow && length >= kVectorsInALongRow * kStep)
+        at = blend_tall<From, D>(from, window, own, to, length);
       for (; at + 8 * kStep < length; at += 4 * kStep)
         blend_many<4, From>(d, from, window, own, to, at, at + 3 * kStep);
     }

@@ -155,19 +155,16 @@ class Planner {
       plan_.height = {
           fixed_column_kernel(wide), PackedTaps(height_.taps, tables_.arithmetic, wide), {}, height_.rounding};
     } else if (plan_.order != PassOrder::kRowsOnly) {
-      plan_.height = column_filter(height_, blended_dtype());
+      plan_.height = float_column_filter(height_.taps, height_.widest, tables_.arithmetic, blended_dtype());
     }
-  }
-
-  ColumnFilter column_filter(const AxisTable& axis, DType from) const {
-    return float_column_filter(axis.taps, axis.widest, tables_.arithmetic, from);
   }
 
   void plan_depth() {
     for (Window& window : depth_.taps.windows) plan_.first_depths.push_back(std::exchange(window.first, 0));
     if (!plan_.blends_depth) return;
     if (!can_blend_source()) plan_.gathered_depths = depth_.widest;
-    plan_.depth = column_filter(depth_, can_blend_source() ? key_.spec.dtype : work_);
+    plan_.depth = float_column_filter(depth_.taps, depth_.widest, tables_.arithmetic,
+                                      can_blend_source() ? key_.spec.dtype : work_);
   }
 
   void plan_strips() {
@@ -231,9 +228,8 @@ class Planner {
     }
     const int64_t padding = plan_.order == PassOrder::kRowsFirst ? kRingPadding : 0;
     const DType from = plan_.stages_source || plan_.order == PassOrder::kColumnsFirst ? work_ : key_.spec.dtype;
-    return {
-        begin, count, lowest, taps.inputs,
-        make_row_filter(row_choice_.method, taps, width_.rounding, tables_.arithmetic, key_.channels, from, padding)};
+    return {begin, count, lowest, taps.inputs,
+            make_row_filter(row_choice_.method, taps, width_, tables_.arithmetic, key_.channels, from, padding)};
   }
 
   void size_ring() {

@@ -9,7 +9,7 @@
 #include "core/scratch.hpp"
 #include "cpu/resize/detours.hpp"
 #include "cpu/resize/pipeline.hpp"
-#include "cpu/resize/reshape.hpp"
+#include "cpu/resize/restate.hpp"
 #include "cpu/resize/signal.hpp"
 #include "cpu/resize/volume.hpp"
 
@@ -77,14 +77,15 @@ void copy_source(const Job& job, int64_t stacked) {
 }
 
 void resize(std::string_view function, const Job& job) {
-  if (normalizes_nothing(job)) return resize(function, without_normalization(job));
   if (has_one_pixel(job)) return copy_source(with_pixel_repeated(job));
   if (can_lay_flat(job.spec)) return resize(function, laid_flat(job));
   if (is_mean_of_one_run(job)) return resize(function, as_one_run(job));
   if (suits_signal_kernel(job)) return resize_signals(job);
-  const int64_t channels = interleaved_channels(job);
-  if (channels == 1 && interleaves_planes(job)) return resize_and_interleave(function, job);
-  resize_images(function, job, channels);
+  // Only now, as a crop has no signal kernel, and must have the bits of the whole.
+  const Job plain = normalizes_nothing(job) ? without_normalization(job) : job;
+  const int64_t channels = interleaved_channels(plain);
+  if (channels == 1 && interleaves_planes(plain)) return resize_and_interleave(function, plain);
+  resize_images(function, plain, channels);
 }
 
 void resize_images(std::string_view function, const Job& given, int64_t channels) {

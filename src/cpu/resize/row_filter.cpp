@@ -319,7 +319,7 @@ std::optional<RowFilter> make_corner_filter(RowMethod method, const Taps& taps, 
   return filter;
 }
 
-RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding, Arithmetic arithmetic,
+RowFilter make_row_filter(RowMethod method, const Taps& taps, const resize::AxisTable& width, Arithmetic arithmetic,
                           int64_t channels, DType dtype, int64_t padding) {
   const bool copies = arithmetic == Arithmetic::kCopy;
   const bool fixed = arithmetic == Arithmetic::kFixed;
@@ -329,7 +329,7 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
   filter.length = taps.outputs() * channels * sum_bytes;
   filter.writable = filter.length + padding;
   filter.reach = taps.inputs * channels * element_size(dtype);
-  filter.rounding = rounding;
+  filter.rounding = width.rounding;
 
   const bool wide = fixed && has_wide_weights(taps);
   if (method == RowMethod::kUnchanged) {
@@ -337,12 +337,12 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, Rounding rounding,
     return filter;
   }
   if (method == RowMethod::kPixelsAsRows) {
-    filter.pixels = float_column_filter(taps, taps.widest(), arithmetic, dtype);
+    filter.pixels = float_column_filter(taps, width.widest, arithmetic, dtype);
     filter.kernel = blend_pixels;
     filter.step_bytes = channels * element_size(dtype);
     return filter;
   }
-  filter.clamps = fixed && rounding.lowest == 0 && can_overshoot(taps);
+  filter.clamps = fixed && width.rounding.lowest == 0 && can_overshoot(taps);
   if (method == RowMethod::kSlide) {
     if (try_lay_out_slide(filter, taps, wide)) return filter;
     method = RowMethod::kShuffle;

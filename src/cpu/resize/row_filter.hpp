@@ -7,8 +7,9 @@
 namespace tenon::cpu {
 
 /// For rows of `dtype`, with `channels` interleaved, into rows that `padding` spare bytes follow.
-RowFilter make_row_filter(RowMethod method, const resize::Taps& taps, Rounding rounding, Arithmetic arithmetic,
-                          int64_t channels, DType dtype, int64_t padding);
+/// `taps` are a strip of `width`.
+RowFilter make_row_filter(RowMethod method, const resize::Taps& taps, const resize::AxisTable& width,
+                          Arithmetic arithmetic, int64_t channels, DType dtype, int64_t padding);
 
 /// For a CornerKernel, by kPixels or by kShuffle. The latter needs whole vectors that stay within the row, and gives
 /// nothing where the taps do not allow those.

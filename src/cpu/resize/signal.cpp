@@ -1,6 +1,7 @@
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/convert.hpp"
 #include "core/parallel.hpp"
@@ -203,7 +204,8 @@ bool is_faster_without_a_table(const resize::Job& job) {
   if (spec.backward) return !is_shared && longest > (spec.is_nearest() ? 4 : 1) * kLongestTable;
   if (spec.filter == resize::Filter::kArea) return longest > kLongestTable;
   // A table's row kernels would first convert every 16-bit sample, though they read few.
-  const bool skips_most = axis.inputs >= 16 * std::max<int64_t>(axis.outputs, 64) && job.from_strides.column < 16;
+  const bool skips_most =
+      axis.inputs >= 16 * std::max<int64_t>(axis.outputs, 64) && std::abs(job.from_strides.column) < 16;
   if (skips_most && element_size(spec.dtype) == 2 && !spec.is_nearest()) return true;
   return is_shared ? axis.outputs > kLongestTable : axis.outputs >= kLongestUnsharedTable;
 }

@@ -46,7 +46,7 @@ bool has_whole_lines(const resize::Job& job, int64_t channels) {
   const resize::Strides& strides = job.to_strides;
   const int64_t distances = job.spec.result_size(resize::kWidth) * channels | strides.row | strides.depth |
                             strides.batch | (channels == 1 ? strides.channel : 0);
-  return offset_in_line(job.to) == 0 && distances * element_size(job.to_dtype) % kCacheLine == 0;
+  return all_start_lines(job.to, distances * element_size(job.to_dtype));
 }
 
 }  // namespace

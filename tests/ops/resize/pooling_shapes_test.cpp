@@ -1,5 +1,8 @@
 // The shapes around pooling and sequences: sides of 1, tall windows, and pixels of many channels.
+#include <cstring>
+
 #include "ops/resize/plain_loop.hpp"
+#include "tenon/ops/preprocess.hpp"
 
 namespace tenon::test {
 namespace {
@@ -77,6 +80,34 @@ TEST(OnePixel, IsRepeatedInEveryConvention) {
           << convention << ", " << mode;
     }
   }
+}
+
+TEST(OneColumn, KeepsTheFactorThatChoosesOpenCVsFilter) {
+  const Tensor column = tensor_of({1, 1, 8, 1}, {0, 1, 2, 3, 4, 5, 6, 7});
+  const Tensor result = interpolate(column, kArea, {.scale_factor = {0.25, 1.25}, .convention = Convention::kOpenCV});
+  EXPECT_THAT(values_of(result), testing::ElementsAre(0.75, 4.75));
+}
+
+/// Of one row, whose crop leaves an even excess.
+void expect_bits_of_the_whole(const Tensor& image, PreprocessOptions options, int64_t kept) {
+  options.output_order = UffInputOrder::kNHWC;
+  const Tensor whole = preprocess(image, options);
+  const int64_t left = (whole.size(2) - kept) / 2;
+  options.crop = {1, kept};
+  const Tensor crop = preprocess(image, options);
+  const Tensor expected = whole.slice(2, left, left + kept);
+  EXPECT_EQ(std::memcmp(crop.const_data_ptr(), expected.const_data_ptr(), static_cast<size_t>(crop.nbytes())), 0)
+      << image.sizes();
+}
+
+TEST(OneRow, HasTheSameBitsInACrop) {
+  Random random(6);
+  expect_bits_of_the_whole(random_tensor(random, {1, 1'100'000, 1}), {.size = {1, 1'000}, .mode = kArea, .scale = 1},
+                           800);
+  expect_bits_of_the_whole(tensor_of({1, 5'000, 1}, std::vector<double>(5'000, 0.1)),
+                           {.size = {1, 9'000}, .antialias = false, .scale = 1}, 8'000);
+  expect_bits_of_the_whole(tensor_of({1, 18, 64}, std::vector<double>(size_t{18} * 64, -0.0)),
+                           {.size = {1, 5}, .mode = kArea, .scale = 0.5}, 1);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Restates a job as one that gives the same, and that the kernels are faster at. No data move.
+// Restates a job as an equivalent one that the kernels are faster at. No data move.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace tenon::cpu {
 
-/// As for a model that takes the pixels as they are.
+/// Whether the last step of `preprocess` would at most swap red and blue.
 inline bool normalizes_nothing(const resize::Job& job) {
   const resize::Normalization* how = job.normalization;
   const auto all_are = [](std::span<const float> list, float value) {
@@ -27,7 +27,7 @@ inline resize::Job without_normalization(resize::Job job) {
   return job;
 }
 
-/// As after global pooling. Every filter then repeats that pixel.
+/// Every filter only repeats a lone pixel, such as global pooling leaves.
 inline bool has_one_pixel(const resize::Job& job) {
   const auto is_one = [](const resize::Axis& axis) { return axis.inputs == 1; };
   return std::ranges::all_of(job.spec.axes, is_one) && !job.spec.backward && job.normalization == nullptr;
@@ -39,11 +39,12 @@ inline resize::Job with_pixel_repeated(resize::Job job) {
   return job;
 }
 
-/// The kernels work along rows, so a signal of sizes (T, 1) becomes one of (1, T). Not in fixed point, where the two
-/// passes round differently.
+/// The kernels work along rows, so a signal of sizes (T, 1) becomes one of (1, T). Filtered bytes stay as they are, as
+/// their two passes may round differently; and so does a width with a factor, which OpenCV applies to both axes.
 inline bool can_lay_flat(const resize::Spec& spec) {
-  const bool has_length = !spec.axes[resize::kHeight].is_flat() || !spec.axes[resize::kDepth].is_flat();
-  return spec.axes[resize::kWidth].is_flat() && has_length && (is_floating_point(spec.dtype) || spec.is_nearest());
+  const auto& [depth, height, width] = spec.axes;
+  return width.is_flat() && (width.factor == 0 || width.factor == 1) && !(height.is_flat() && depth.is_flat()) &&
+         (is_floating_point(spec.dtype) || spec.is_nearest());
 }
 
 inline resize::Job laid_flat(resize::Job job) {
@@ -65,7 +66,7 @@ inline bool is_mean_of_one_run(const resize::Job& job) {
 inline resize::Job as_one_run(resize::Job job) {
   job.spec.axes[resize::kHeight].inputs *= std::exchange(job.spec.axes[resize::kWidth].inputs, 1);
   job.from_strides.row = 1;
-  return job;
+  return laid_flat(job);
 }
 
 }  // namespace tenon::cpu
