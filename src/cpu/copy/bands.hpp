@@ -7,8 +7,19 @@
 
 #include "cpu/cache.hpp"
 #include "cpu/copy/tile.hpp"
+#include "cpu/dispatch.hpp"
 
 namespace tenon::cpu {
+
+/// Turns gain up to 1.7 times on Zen 3, and lose up to three times on Zen 5, whose prefetcher they confuse. The
+/// baseline target takes them as well, so that every machine tests them.
+inline bool cpu_suits_turns() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amdfam19h") != 0 || target() == Target::kBaseline;
+#else
+  return false;
+#endif
+}
 
 /// In elements. Shorter pieces suit the memory, but a conversion is a call for each.
 constexpr int64_t piece_length(const CopyPlan& plan) {

@@ -52,7 +52,10 @@ class Copy {
     if (converts() || (!transposes_ && (runs_.stream != nullptr || gains_by_memcpy()))) {
       runs_.transposes = transposes_;
       runs_.has_short_rows = has_short_rows();
-      runs_.fetches_rows = streams && !in_bands_ && plan.axes[0].size * from_size_ < kShortestFollowedRow;
+      if (streams && !in_bands_) {
+        const bool are_followed = plan.axes[0].size * from_size_ >= kShortestFollowedRow;
+        runs_.ahead = are_followed ? Ahead::kAlongTheRow : Ahead::kNextRow;
+      }
       runs_.convert = row_converter(plan.to_dtype, plan.from_dtype);
     } else {
       move_ = transposes_ ? transposer(to_size_) : row_mover(to_size_);
@@ -134,17 +137,17 @@ class Copy {
     const bool fills = plan_.axes[0].from_stride == 0;  // which leaves the whole cache to its writes
     return elements() * (from_size_ + to_size_) >= (fills ? 4 : 1) * kBandedBytes &&
            plan_.axes[0].size * to_size_ >= kCacheLine && !transposes_ && !by_columns_ && !has_interleaved_planes() &&
-           (!converts() || (is_plain() && !has_short_rows()));
+           (!converts() || (is_plain() && !has_short_rows())) && cpu_suits_turns();
   }
 
-  /// Only a copy that waits for its writes does: one of long rows or of whole lines, which do not shrink or come in
-  /// bands.
+  /// Only a copy that waits for its writes does: one of long rows or of whole lines, which do not shrink unless
+  /// they are one row.
   bool gains_by_streaming(bool could_fold) const {
     const int64_t shortest = !could_fold && has_whole_lines() ? 4 * kCacheLine : kShortestStreamedRun;
     if (!is_plain() || has_short_rows() || plan_.axes[0].size * to_size_ < shortest) return false;
     const int64_t read = elements() * from_size_;
     const int64_t written = elements() * to_size_;
-    if (written < read && !(could_fold && is_one_aligned_row())) return false;
+    if (written < read && !is_one_aligned_row()) return false;
     // In bands, plain writes keep up for as long as the reads leave them room.
     return is_worth_streaming(read, could_fold ? std::min(read, written) : written);
   }

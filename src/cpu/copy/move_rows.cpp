@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "cpu/cache.hpp"
 #include "cpu/copy/tile.hpp"
 #include "cpu/stride.hpp"
 
@@ -58,7 +59,9 @@ HWY_NOINLINE void move_in_vectors(T* to, const T* from, int64_t count, CopyAxis 
     for (int64_t row = 0; row < outer.size; ++row, to += outer.to_stride, from += outer.from_stride) {
       const auto first = load_strided<kStride, false>(d, from);
       hn::StoreU(first, d, to);
-      for (int64_t i = kPiece; are_long && i < last; i += kPiece)
+      // From the second store on, none straddles two cache lines.
+      const int64_t skew = count >= 4 * kPiece ? offset_in_line(to) % HWY_MAX_BYTES / int64_t{sizeof(T)} : 0;
+      for (int64_t i = kPiece - skew; are_long && i < last; i += kPiece)
         hn::StoreU(kStride == 0 ? first : load_strided<kStride, false>(d, from + i * kStride), d, to + i);
       hn::StoreU(kStride == 0 ? first : load_strided<kStride, true>(d, from + last * kStride), d, to + last);
     }

@@ -24,6 +24,7 @@ void RunCopier::streamed_run(std::byte* to, const std::byte* from, int64_t count
   const int shift = std::countr_zero(static_cast<size_t>(to_size));
   for (int64_t done = 0, part = 0; done < count; done += part) {
     part = std::min(count - done, (std::ssize(piece) - offset_in_line(to + done * to_size)) >> shift);
+    if (ahead == Ahead::kAlongTheRow) prefetch_bytes(from + done * from_size + 4096, part * from_size);
     convert(piece.data(), from + done * from_size, part);
     stream(to + done * to_size, piece.data(), part * to_size);
   }
@@ -37,7 +38,7 @@ void RunCopier::rows(std::byte* to, const std::byte* from, const CopyTile& tile)
     std::byte* target = to + plane * tile.planes.to_stride * to_size;
     const std::byte* source = from + plane * tile.planes.from_stride * from_size;
     for (int64_t row = 0; row < tile.outer.size; ++row, target += to_pitch, source += from_pitch) {
-      if (fetches_rows) prefetch_bytes(source + from_pitch, count * from_size);
+      if (ahead == Ahead::kNextRow) prefetch_bytes(source + from_pitch, count * from_size);
       stream == nullptr ? convert(target, source, count) : streamed_run(target, source, count);
     }
   }

@@ -10,6 +10,9 @@ namespace tenon::cpu {
 inline constexpr int64_t kStageBytes = 16 << 10;
 inline constexpr int64_t kShortestConvertedRow = 48;
 
+/// Which part of its source a streamed copy asks for early.
+enum class Ahead { kNothing, kNextRow, kAlongTheRow };
+
 struct RunCopier {
   /// Converts long runs. A side whose rows are short or strided goes through a buffer.
   void copy(std::byte* to, const std::byte* from, const CopyTile& tile) const;
@@ -19,7 +22,7 @@ struct RunCopier {
   bool converts;
   bool transposes = false;
   bool has_short_rows = false;
-  bool fetches_rows = false;  // whether to ask for the next row ahead
+  Ahead ahead = Ahead::kNothing;
   ConvertRow convert = nullptr;
   StreamRun stream = nullptr;  // null unless the result goes past the caches
 
