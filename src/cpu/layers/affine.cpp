@@ -50,12 +50,18 @@ int64_t dotted_units(const Affine& sizes) {
     const int64_t vectors = (units + lanes - 1) >> std::countr_zero(static_cast<size_t>(lanes));
     return (8 * vectors + 3 * (vectors % 2)) * (sizes.depth + 2) + (units > 0 && units < lanes ? 64 : 0);
   };
-  // Past a depth of 1,024 a group of dot products leaves the first cache.
-  const int64_t dot = (sizes.depth > 1024 ? 11 : 9) * dot_steps(sizes.depth, lanes) + 24;
+  const auto dots = [&](int64_t units) {
+    const DotLayout layout(units, sizes.depth, lanes);
+    const int64_t vectors = layout.vectors(units);
+    if (layout.together > 1) return 8 * vectors * layout.steps + 64 * ceil_div(vectors, 4);
+    // Past a depth of 1,024 a group of dot products leaves the first cache.
+    return vectors * ((sizes.depth > 1024 ? 11 : 9) * layout.steps + 24);
+  };
   const int64_t left_over = sizes.units & (lanes - 1);
-  const int64_t mixed = product(sizes.units - left_over) + left_over * dot + 24;
+  const int64_t mixed = product(sizes.units - left_over) + dots(left_over) + 24;
   const int64_t least = std::min(mixed, product(sizes.units));
-  if (sizes.units <= 2 * lanes && 7 * sizes.units * dot < (sizes.depth < 128 ? 7 : 8) * least) return sizes.units;
+  const bool favours_dots = sizes.depth >= 128 && lanes < 16;  // as measured
+  if (sizes.units <= 2 * lanes && 7 * dots(sizes.units) < (favours_dots ? 8 : 7) * least) return sizes.units;
   return mixed == least ? left_over : 0;
 }
 
@@ -101,7 +107,8 @@ void linear(const LinearPlan& plan) {
   constexpr int64_t kFinishDepth = 3;
   Affine with_finish = packed;
   with_finish.depth += kFinishDepth;
-  const int64_t steps = plan.rows * dotted * (dot_steps(packed.depth, kernel.lanes) + kFinishDepth);
+  const DotLayout layout(dotted, packed.depth, kernel.lanes);
+  const int64_t steps = plan.rows * layout.vectors(dotted) * (layout.steps + kFinishDepth);
   const double nanoseconds = kernel.nanoseconds(with_finish, plan.rows) + static_cast<double>(steps) / 4;
   const Moved moved{plan.rows * (packed.depth + plan.affine.units) * int64_t{sizeof(float)}};
   const Tasks tasks = task_count(std::max(plan.rows, pieces), nanoseconds, moved);
@@ -110,7 +117,7 @@ void linear(const LinearPlan& plan) {
   const bool share_rows =
       has_few_weights || plan.rows >= tasks * kRowsPerProduct || pieces < std::min<int64_t>(4 * tasks, plan.rows);
   // Each group of dot products reads the rows again, which should still be near.
-  const bool rereads = dotted > 4 || (dotted > 0 && packed.units > 0 && packed.units <= 4 * kernel.lanes);
+  const bool rereads = layout.vectors(dotted) > 4 || (dotted > 0 && packed.units > 0 && packed.units <= 4 * kernel.lanes);
   const int64_t most_rows = rereads && packed.depth > 128 ? 24 : kRowsPerProduct;
   parallel_for(tasks, [&](int task) {
     const Range rows = share_rows ? share(plan.rows, tasks, task) : Range{0, plan.rows};

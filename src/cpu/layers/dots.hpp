@@ -1,7 +1,10 @@
 // Outputs as dot products, in vectors along the depth.
 //
-// The units go in groups of up to four. A group holds its biases, repeated; then each unit's last vector of weights,
-// with zeros before it; then, in turn, each unit's other vectors.
+// A vector holds a step of one unit's weights. On AVX-512, more than four units share vectors instead: each 128-bit
+// block has a shorter step of another unit, which leaves less to pad and less to add up at the end.
+//
+// The units go in groups of up to four vectors. A group holds its biases, repeated; then each unit's last step, with
+// zeros before it; then, in turn, each unit's other steps.
 #pragma once
 
 #include <algorithm>
@@ -15,19 +18,25 @@ namespace tenon::cpu {
 inline constexpr int64_t kShallowestDots = 4;
 inline constexpr int64_t kGroupBiases = 16;
 
-/// The widest vector that the depth fills, and how many it takes.
-constexpr int64_t dot_lanes(int64_t depth, int64_t lanes) {
-  return std::min(lanes, static_cast<int64_t>(std::bit_floor(static_cast<size_t>(depth))));
-}
-constexpr int64_t dot_steps(int64_t depth, int64_t lanes) {
-  return ((depth - 1) >> std::countr_zero(static_cast<size_t>(dot_lanes(depth, lanes)))) + 1;
-}
+struct DotLayout {
+  constexpr DotLayout(int64_t units, int64_t depth, int64_t lanes)
+      : together(lanes == 16 && units > 4 ? 4 : 1),
+        step(together > 1 ? 4 : std::min(lanes, static_cast<int64_t>(std::bit_floor(static_cast<size_t>(depth))))),
+        steps(((depth - 1) >> std::countr_zero(static_cast<size_t>(step))) + 1) {}
 
-/// Five units are three and two, as a lone one takes a load for each product.
-constexpr int64_t group_units(int64_t left) { return left == 5 ? 3 : std::min<int64_t>(left, 4); }
-constexpr int64_t group_size(int64_t units, int64_t depth, int64_t lanes) {
-  return kGroupBiases + round_up(units * dot_steps(depth, lanes) * dot_lanes(depth, lanes), kGroupBiases);
-}
+  constexpr int64_t vectors(int64_t units) const { return together > 1 ? ceil_div(units, 4) : units; }
+
+  /// Five vectors are three and two, as a lone one takes a load for each product.
+  constexpr int64_t group_units(int64_t left) const { return std::min(left, together * (vectors(left) == 5 ? 3 : 4)); }
+
+  constexpr int64_t group_size(int64_t units) const {
+    return kGroupBiases + round_up(vectors(units) * together * steps * step, kGroupBiases);
+  }
+
+  int64_t together;  // the units in a vector
+  int64_t step;      // along the depth
+  int64_t steps;
+};
 
 int64_t dots_size(int64_t units, int64_t depth, int64_t lanes);
 
