@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu/cache.hpp"
 #include "cpu/copy/tile.hpp"
 #include "cpu/layers/dots.hpp"
 #include "cpu/layers/product.hpp"
@@ -31,9 +32,10 @@ void multiply_block(const LinearPlan& plan, const Affine& affine, Range rows, in
   std::array<const float*, kRowsPerProduct> inputs;
   for (int64_t row = 0; row < count; ++row) inputs.data()[row] = plan.input + (rows.begin + row) * plan.input_stride;
   float* out = plan.output + rows.begin * pitch + strips.begin * kernel.strip_width();
+  const bool is_cold = plan.rows * pitch >= kColdFromBytes / int64_t{sizeof(float)};
   // A row shorter than a vector runs on into later ones, which overwrite that. The task's last block has no later ones.
   if (affine.units >= kernel.lanes || (end_of_task - rows.end) * pitch >= kernel.lanes)
-    return kernel.multiply({&affine, strips, inputs.data(), count, out, pitch});
+    return kernel.multiply({&affine, strips, inputs.data(), count, out, pitch, false, is_cold});
 
   alignas(64) std::array<float, kRowsPerProduct * kWidestVector> dense;
   kernel.multiply({&affine, strips, inputs.data(), count, dense.data(), pitch});

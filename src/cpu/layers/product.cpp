@@ -42,6 +42,7 @@ struct Grid {
   const float* bias;
   float* out;
   int64_t out_pitch;
+  bool out_is_cold;
   int64_t down;
   int64_t across;   // but the last tile of a row goes alone
   int64_t overlap;  // of that tile's last vector with the one before it
@@ -70,6 +71,9 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
     const float* biases = grid.bias;
     float* out = pitch.skip(grid.out, first_row);
     for (int64_t left = kIsLast ? 1 : grid.across; left > 0; --left) {
+      if (kRows > 3 && grid.out_is_cold) {  // the tile below
+        for (int64_t row = kRows; row < 2 * kRows; ++row) prefetch_lines<kVectors * HWY_MAX_BYTES>(pitch.skip(out, row));
+      }
       Vector sums[kRows][kVectors];
       const auto add = [&](int64_t k, auto is_first) TENON_INLINE_LAMBDA {
         TENON_UNROLL
@@ -175,6 +179,7 @@ void multiply(const Product& product) {
                 affine.bias + first,
                 product.out + row * product.out_pitch + skipped,
                 product.out_pitch,
+                product.out_is_cold,
                 count,
                 0,
                 0,

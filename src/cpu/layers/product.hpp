@@ -23,6 +23,7 @@ struct Product {
   float* out;  // from the first of `strips`; with room for whole vectors, unless the last one overlaps
   int64_t out_pitch;
   bool backwards = false;  // start from the last strip, which a call just before has left in the cache
+  bool out_is_cold = false;
 };
 
 constexpr int64_t last_overlap(const Affine& affine, int64_t lanes) {
