@@ -21,21 +21,27 @@ namespace {
 
 enum class Fold { kSum, kWeightedSum, kMax, kMaxAndWinner };
 
+/// How to prefetch rows.
+struct Fetch {
+  int64_t rows_ahead;
+  int64_t rows_end;    // of the task, whose rows alone it may look at
+  bool only_heads;     // the first three lines; from a cache the hardware learns to fetch the rest, and does that faster
+  bool starts_a_line;  // in every row
+};
+
 /// Whole vectors from `column`. The last one ends at `end`, and so may overlap the one before: both give the same.
 struct Panel {
   int64_t column;
   int64_t end;
-  int64_t rows_ahead;          // how far to prefetch
-  int64_t rows_end;            // of the task, whose rows alone it may look at
-  bool starts_a_line = false;  // in every row
+  Fetch fetch;
 };
 
-/// Of a whole row, only the first lines: the hardware learns to fetch the rest, and does that faster.
 template <int64_t kBytes>
-HWY_INLINE void prefetch_panel(const char* first, bool is_whole_row, bool starts_a_line) {
+HWY_INLINE void prefetch_panel(const char* first, const Fetch& fetch) {
   constexpr int64_t kHead = 3 * kCacheLine;
-  if (kBytes <= kHead ? !starts_a_line : !is_whole_row) return prefetch_bytes(first, kBytes);
-  prefetch_lines<std::min(kBytes, kHead)>(first);
+  if (kBytes > kHead && fetch.only_heads) return prefetch_lines<kHead>(first);
+  prefetch_lines<kBytes>(first);
+  if (!fetch.starts_a_line) __builtin_prefetch(first + kBytes - 1);
 }
 
 /// load_as, but with one shuffle for eight bf16, where widening and shifting take twice as long.
@@ -86,12 +92,10 @@ class Pooler {
         rows_(job.rows),
         weights_(static_cast<const Lane*>(job.weights)),
         starts_(job.starts),
-        rows_ahead_(panel.rows_ahead),
-        prefetch_end_(panel.rows_end - panel.rows_ahead),
+        fetch_(panel.fetch),
+        prefetch_end_(fetch_.rows_end - fetch_.rows_ahead),
         out_stride_(plan_.out.row_stride),
         out_(static_cast<T*>(plan_.out.data) + first_bag * out_stride_ + column_),
-        is_whole_row_(panel.end - column_ == plan_.table.width),
-        starts_a_line_(panel.starts_a_line),
         is_mean_(plan_.bags.pooling == Pooling::kMean) {}
 
   HWY_INLINE void pool(Range bags) {
@@ -101,7 +105,7 @@ class Pooler {
       start(sums, own);
       for (; i < own.end; ++i) {
         if (i < prefetch_end_)
-          prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + rows_ahead_), is_whole_row_, starts_a_line_);
+          prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
         add(sums, i);
       }
       finish(sums, bag, own);
@@ -210,12 +214,10 @@ class Pooler {
   const int64_t* rows_;
   const Lane* weights_;
   const int64_t* starts_;
-  int64_t rows_ahead_;
+  Fetch fetch_;
   int64_t prefetch_end_;
   int64_t out_stride_;
   T* out_;
-  bool is_whole_row_;
-  bool starts_a_line_;
   bool is_mean_;
 };
 
@@ -225,7 +227,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel)
   // A narrow sum waits for each addition, which a second bag can fill; unless it waits for memory anyway.
   if constexpr (kVectors <= 3 && (kFold == Fold::kSum || kFold == Fold::kWeightedSum)) {
     const bool are_long = job.starts[bags.end] - job.starts[bags.begin] >= 16 * (bags.end - bags.begin);
-    if (are_long && panel.rows_ahead >= panel.rows_end) {
+    if (are_long && panel.fetch.rows_ahead >= panel.fetch.rows_end) {
       for (; bags.begin + 1 < bags.end; bags.begin += 2) pooler.pool_two(bags.begin);
     }
   }
@@ -252,7 +254,8 @@ template <class T>
 constexpr int widest_panel(Fold fold) {
   if (HWY_TARGET == HWY_SSSE3) return 4;
   if (fold == Fold::kMaxAndWinner) return HWY_TARGET == HWY_AVX2 ? 6 : 8;
-  if (HWY_MAX_BYTES == 64 || std::is_same_v<T, double> || fold == Fold::kMax) return 8;
+  if (std::is_same_v<T, double> || fold == Fold::kMax) return 8;
+  if (HWY_MAX_BYTES == 64) return 24;
   return fold == Fold::kSum && !kIsHalf<T> ? 16 : 14;
 }
 
@@ -281,17 +284,20 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
   });
 }
 
-bool rows_start_lines(const RowTable& table) {
-  return all_start_lines(table.data, table.row_stride * element_size(table.dtype));
-}
-
-/// Far enough to hide a trip to memory, and near enough to stay in L1; past the last row for a table that fits in L2.
+/// Far enough to hide a trip to the table, and near enough to stay in L1; past the last row for a table that fits in L2.
 /// Rows that start a line take one prefetch less, so a smaller table gains.
-int64_t prefetch_distance(const PoolJob& job) {
+Fetch choose_fetch(const PoolJob& job, Range bags, bool is_whole_row) {
   const RowTable& table = job.plan.table;
-  const int64_t row_bytes = table.width * element_size(table.dtype);
-  if (table.rows * row_bytes <= (rows_start_lines(table) ? 192 : 512) << 10) return job.starts[job.plan.bags.count];
-  return std::clamp<int64_t>(8192 / row_bytes, 8, 24);
+  const int64_t size = element_size(table.dtype);
+  const int64_t row_bytes = table.width * size;
+  const int64_t bytes = table.rows * row_bytes;
+  const int64_t end = job.starts[bags.end];
+  const bool start_lines = all_start_lines(table.data, table.row_stride * size);
+  const bool is_in_memory = bytes >= 14 << 20;
+  const int64_t ahead = bytes <= (start_lines ? 192 : 512) << 10 ? end
+                        : is_in_memory                           ? std::clamp<int64_t>(16384 / row_bytes, 12, 64)
+                                                                 : std::clamp<int64_t>(8192 / row_bytes, 8, 24);
+  return {ahead, end, is_whole_row && !is_in_memory, is_whole_row && start_lines};
 }
 
 }  // namespace
@@ -300,12 +306,11 @@ void pool_rows(const PoolJob& job, Range bags) {
   constexpr int64_t kRowsInAGroup = 16;
   const RowTable& table = job.plan.table;
   if (table.width == 0) return;
-  const int64_t rows_ahead = prefetch_distance(job);
-  const int64_t rows_end = job.starts[bags.end];
   const Kernels kernels = choose_kernels(job.plan);
   const int64_t vectors = ceil_div(table.width, kernels.lanes);
-  if (vectors <= kernels.most_vectors)
-    return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, rows_ahead, rows_end, rows_start_lines(table)});
+  const bool is_whole_row = vectors <= kernels.most_vectors;
+  const Fetch fetch = choose_fetch(job, bags, is_whole_row);
+  if (is_whole_row) return kernels.by_vectors[vectors - 1](job, bags, {0, table.width, fetch});
 
   // A few bags at a time go through all the panels, while the cache still holds the lines that two panels share.
   const int64_t panel_vectors = ceil_div(vectors, ceil_div(vectors, kernels.most_vectors));
@@ -315,7 +320,7 @@ void pool_rows(const PoolJob& job, Range bags) {
       const int64_t count = std::min(panel_vectors, vectors - done);
       const int64_t end = std::min(table.width, (done + count) * kernels.lanes);
       kernels.by_vectors[count - 1](job, group,
-                                    {std::min(done * kernels.lanes, end - kernels.lanes), end, rows_ahead, rows_end});
+                                    {std::min(done * kernels.lanes, end - kernels.lanes), end, fetch});
     }
   }
 }
