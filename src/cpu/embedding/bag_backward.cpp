@@ -24,15 +24,18 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Sum, class T>
-HWY_INLINE void add_scaled(Sum* sums, const T* terms, Sum scale, int64_t width) {
-  const hn::ScalableTag<Sum> d;
+/// What whole vectors leave over goes in narrower ones.
+template <class D, class T>
+HWY_INLINE void add_scaled(D d, hn::TFromD<D>* sums, const T* terms, hn::TFromD<D> scale, int64_t width) {
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   int64_t i = 0;
-  for (; i + kLanes<Sum> <= width; i += kLanes<Sum>) {
+  for (; i + kStep <= width; i += kStep) {
     hn::StoreU(hn::Add(hn::LoadU(d, sums + i), hn::Mul(hn::Set(d, scale), load_as(d, terms + i))), d, sums + i);
   }
-  const hn::CappedTag<Sum, 1> one;
-  for (; i < width; ++i) sums[i] += scale * hn::GetLane(load_as(one, terms + i));
+  if constexpr (kStep > 1) {
+    using Narrower = hn::CappedTag<hn::TFromD<D>, (kStep > 4 ? 4 : 1)>;
+    if (i < width) add_scaled(Narrower(), sums + i, terms + i, scale, width - i);
+  }
 }
 
 template <class D, class T>
@@ -166,19 +169,19 @@ class Scatter {
   }
 
   void add_to_rows(const int64_t* positions, int64_t count) const {
-    constexpr int64_t kRowsAhead = 8;
     const Bags bags = plan_.bags;
     const int64_t width = plan_.width;
-    const int64_t prefetched = std::min<int64_t>(width * int64_t{sizeof(Sum)}, 512);
+    const int64_t prefetched = std::min<int64_t>(width * int64_t{sizeof(Sum)}, 2048);
+    const int64_t ahead = std::clamp<int64_t>(8192 / prefetched, 8, 48);
     for (int64_t i = 0; i < count; ++i) {
-      if (i + kRowsAhead < count) prefetch_bytes(sums_of(bags.indices[positions[i + kRowsAhead]]), prefetched);
+      if (i + ahead < count) prefetch_bytes(sums_of(bags.indices[positions[i + ahead]]), prefetched);
       const int64_t row = bags.indices[positions[i]];
       const int64_t bag = plan_.offset2bag[positions[i]];
       Sum scale = 1;
       if (bags.sample_weights != nullptr) scale = static_cast<const T*>(bags.sample_weights)[positions[i]];
       if (plan_.scale_by_frequency) scale /= static_cast<Sum>(tally_of(row).count);
       if (bags.pooling == Pooling::kMean) scale /= static_cast<Sum>(plan_.bag_size[bag]);
-      add_scaled(sums_of(row), gradient_of(bag), scale, width);
+      add_scaled(hn::ScalableTag<Sum>(), sums_of(row), gradient_of(bag), scale, width);
     }
   }
 
