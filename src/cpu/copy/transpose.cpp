@@ -13,6 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/copy/squares-inl.h"
+#include "cpu/copy/wide_squares-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -158,6 +159,11 @@ void transpose_squares(void* target, const void* source, const CopyTile& tile) {
 
 template <class T>
 void transpose(void* to, const void* from, const CopyTile& tile) {
+#if HWY_MAX_BYTES == 64
+  if constexpr (sizeof(T) > 1) {
+    if (try_transpose_wide<T>(to, from, tile)) return;
+  }
+#endif
   const auto [shorter, longer] = std::minmax(tile.inner.size, tile.outer.size);
   const bool is_inner = shorter == tile.inner.size;
   const bool are_pixels =
