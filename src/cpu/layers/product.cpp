@@ -28,8 +28,9 @@ constexpr int64_t kPanelBytes = 16 << 10;
 // need 8 independent sums to stay busy. For the same reason the last tile takes in what would be left after it.
 constexpr bool kManyRegisters = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3;
 constexpr int64_t kTileRows = 6;
+constexpr int64_t kLoneTileRows = kManyRegisters ? 8 : kTileRows;  // which then reads the weights only once
 constexpr int64_t usual_vectors(int64_t rows) {
-  if (kManyRegisters) return rows <= 3 ? 8 : 4;
+  if (kManyRegisters) return rows <= 3 ? 8 : rows <= kTileRows ? 4 : 2;
   return rows == 1 ? 8 : rows <= 3 ? 4 : 2;
 }
 constexpr int64_t most_vectors(int64_t rows) { return std::min<int64_t>((kManyRegisters ? 24 : 12) / rows, 12); }
@@ -142,12 +143,14 @@ void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
 }
 
 void multiply(const Product& product) {
-  static constexpr std::array kByRows = {&multiply_rows<1>, &multiply_rows<2>, &multiply_rows<3>,
-                                         &multiply_rows<4>, &multiply_rows<5>, &multiply_rows<6>};
+  static constexpr auto kByRows = []<int64_t... kLess>(std::integer_sequence<int64_t, kLess...>) {
+    return std::array{&multiply_rows<kLess + 1>...};
+  }
+  (std::make_integer_sequence<int64_t, kLoneTileRows>());
   if (product.row_count == 0 || product.strips.begin == product.strips.end) return;
   const Affine& affine = *product.affine;
-  // Tiles of nearly equal height: 7 rows are 4 and 3, never 6 and a slow 1. A small step would feel each division.
-  const int64_t tiles = ceil_div(product.row_count, kTileRows);
+  // Tiles of nearly equal height: 13 rows are 5, 4 and 4, with no slow 1. A small step would feel each division.
+  const int64_t tiles = product.row_count <= kLoneTileRows ? 1 : ceil_div(product.row_count, kTileRows);
   const int64_t short_rows = tiles == 1 ? product.row_count : product.row_count / tiles;
   const int64_t tall_tiles = product.row_count - short_rows * tiles;
   const int64_t all_vectors = ceil_div(affine.gates * affine.units, kLanes<float>);
@@ -162,7 +165,8 @@ void multiply(const Product& product) {
     panels = ceil_div(std::max<int64_t>(vectors - (most_vectors(short_rows) - usual), 1), panel_vectors);
   }
   // A lone tile has no next panel worth keeping in the cache, and looks just ahead of itself.
-  const int64_t lead = tiles == 1 ? 1024 : (product.backwards ? -panel_vectors : panel_vectors) * vector_bytes;
+  constexpr int64_t kLoneLead = HWY_MAX_BYTES == 64 ? 4096 : 1024;
+  const int64_t lead = tiles == 1 ? kLoneLead : (product.backwards ? -panel_vectors : panel_vectors) * vector_bytes;
   const int64_t ahead_step = tiles == 1 ? kCacheLine : ceil_div(kCacheLine, tiles);
 
   for (int64_t step = 0; step < panels; ++step) {
