@@ -24,8 +24,8 @@ enum class Fold { kSum, kWeightedSum, kMax, kMaxAndWinner };
 /// How to prefetch rows.
 struct Fetch {
   int64_t rows_ahead;
-  int64_t rows_end;    // of the task, whose rows alone it may look at
-  bool only_heads;     // the first three lines; from a cache the hardware learns to fetch the rest, and does that faster
+  int64_t rows_end;  // of the task, whose rows alone it may look at
+  bool only_heads;   // the first three lines; from a cache the hardware learns to fetch the rest, and does that faster
   bool starts_a_line;  // in every row
 };
 
@@ -104,8 +104,7 @@ class Pooler {
       Sums sums;
       start(sums, own);
       for (; i < own.end; ++i) {
-        if (i < prefetch_end_)
-          prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
+        if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
         add(sums, i);
       }
       finish(sums, bag, own);
@@ -284,8 +283,8 @@ Kernels choose_kernels(const EmbeddingBagPlan& plan) {
   });
 }
 
-/// Far enough to hide a trip to the table, and near enough to stay in L1; past the last row for a table that fits in L2.
-/// Rows that start a line take one prefetch less, so a smaller table gains.
+/// Far enough to hide a trip to the table, and near enough to stay in L1; past the last row for a table that fits in
+/// L2. Rows that start a line take one prefetch less, so a smaller table gains.
 Fetch choose_fetch(const PoolJob& job, Range bags, bool is_whole_row) {
   const RowTable& table = job.plan.table;
   const int64_t size = element_size(table.dtype);
@@ -319,8 +318,7 @@ void pool_rows(const PoolJob& job, Range bags) {
     for (int64_t done = 0; done < vectors; done += panel_vectors) {
       const int64_t count = std::min(panel_vectors, vectors - done);
       const int64_t end = std::min(table.width, (done + count) * kernels.lanes);
-      kernels.by_vectors[count - 1](job, group,
-                                    {std::min(done * kernels.lanes, end - kernels.lanes), end, fetch});
+      kernels.by_vectors[count - 1](job, group, {std::min(done * kernels.lanes, end - kernels.lanes), end, fetch});
     }
   }
 }

@@ -119,7 +119,8 @@ void linear(const LinearPlan& plan) {
   const bool share_rows =
       has_few_weights || plan.rows >= tasks * kRowsPerProduct || pieces < std::min<int64_t>(4 * tasks, plan.rows);
   // Each group of dot products reads the rows again, which should still be near.
-  const bool rereads = layout.vectors(dotted) > 4 || (dotted > 0 && packed.units > 0 && packed.units <= 4 * kernel.lanes);
+  const bool rereads =
+      layout.vectors(dotted) > 4 || (dotted > 0 && packed.units > 0 && packed.units <= 4 * kernel.lanes);
   const int64_t most_rows = rereads && packed.depth > 128 ? 24 : kRowsPerProduct;
   parallel_for(tasks, [&](int task) {
     const Range rows = share_rows ? share(plan.rows, tasks, task) : Range{0, plan.rows};

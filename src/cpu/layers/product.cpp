@@ -73,7 +73,8 @@ HWY_NOINLINE std::uintptr_t multiply_grid(const Grid& grid) {
     float* out = pitch.skip(grid.out, first_row);
     for (int64_t left = kIsLast ? 1 : grid.across; left > 0; --left) {
       if (kRows > 3 && grid.out_is_cold) {  // the tile below
-        for (int64_t row = kRows; row < 2 * kRows; ++row) prefetch_lines<kVectors * HWY_MAX_BYTES>(pitch.skip(out, row));
+        for (int64_t row = kRows; row < 2 * kRows; ++row)
+          prefetch_lines<kVectors * HWY_MAX_BYTES>(pitch.skip(out, row));
       }
       Vector sums[kRows][kVectors];
       const auto add = [&](int64_t k, auto is_first) TENON_INLINE_LAMBDA {

@@ -101,6 +101,7 @@ enum class RowMethod {
   kPixels,        // a vector holds the channels of one pixel
   kPixelsAsRows,  // floats of so many channels that a column filter can take each pixel for a row
   kShuffle,       // a block holds adjacent outputs, whose taps a shuffle picks from one load
+  kPermute,       // AVX-512: a vector holds adjacent outputs, whose taps a permute picks from one load or two
   kSlide,         // uint8 of 3 or 4 channels, shrinking: a block holds one pixel, and each input is loaded once
   kDots,          // one channel: each block holds adjacent taps of one output
   kLongDots,      // one channel: a whole vector does
@@ -196,8 +197,8 @@ struct RowFilter {
   ColumnFilter pixels;      // kPixelsAsRows, which also has `step_bytes`
   std::vector<Span> spans;  // kSlide, which also has `table`, and as `steps` the outputs that a span serves
 
-  // kShuffle and kDots.
-  int64_t group_bytes = 0;   // of the results that one block makes
+  // kShuffle, kPermute and kDots.
+  int64_t group_bytes = 0;   // of the results that one block makes; for kPermute, one vector
   int64_t safe_vectors = 0;  // those whose stores all end within `writable`
   int64_t unsafe_bytes = 0;  // of the results after those
   int64_t table_pitch = 0;   // the bytes for each vector
@@ -205,6 +206,7 @@ struct RowFilter {
   int64_t step_bytes = 0;    // from one step's taps to the next one's
   bool two_steps_a_load = false;
   bool blocks_share_a_load = false;
+  int64_t permuted_loads = 0;
   Repeat repeat;
   int64_t spread = 1;                 // fixed point: the lanes that share one output's taps
   std::vector<std::int32_t> offsets;  // where each block's load starts: a byte, or for kDots an element
@@ -214,6 +216,7 @@ struct RowFilter {
 RowFilter::Kernel copy_row_kernel(RowMethod method, const RowFilter& filter);
 RowFilter::Kernel float_row_kernel(RowMethod method, Arithmetic arithmetic, const RowFilter& filter);
 RowFilter::Kernel fixed_row_kernel(RowMethod method, bool wide, const RowFilter& filter);
+RowFilter::Kernel permute_kernel(Arithmetic arithmetic, const RowFilter& filter);
 RowFilter::Kernel slide_kernel(bool wide, const RowFilter& filter);
 
 /// Both passes at once, with no rows between them, for one or two taps along each axis. `from` is no ring.

@@ -132,8 +132,9 @@ class Planner {
   /// are quicker apart, as they then write in order.
   bool try_shuffled_corners() {
     const int64_t columns = width_.taps.outputs();
-    if (fixed_ || !has_two_taps() || row_choice_.method != RowMethod::kShuffle || key_.channels > 1 ||
-        columns * pixel_bytes_ > kCornerStripBytes || height_.step < 0.24)
+    const bool picks_taps = row_choice_.method == RowMethod::kShuffle || row_choice_.method == RowMethod::kPermute;
+    if (fixed_ || !has_two_taps() || !picks_taps || key_.channels > 1 || columns * pixel_bytes_ > kCornerStripBytes ||
+        height_.step < 0.24)
       return false;
     auto [taps, lowest] = strip_taps(0, columns);
     auto filter = make_corner_filter(RowMethod::kShuffle, taps, tables_.arithmetic, key_.channels);
@@ -188,7 +189,7 @@ class Planner {
     }
     plan_.widest_strip = plan_.strips[0].to_count;
     if (has_corners && !doubles_)
-      plan_.blend_corners = corner_kernel(blended_dtype(), fits_corners() ? RowMethod::kPixels : row_choice_.method,
+      plan_.blend_corners = corner_kernel(blended_dtype(), fits_corners() ? RowMethod::kPixels : RowMethod::kShuffle,
                                           plan_.strips[0].filter);
   }
 

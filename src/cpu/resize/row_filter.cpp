@@ -56,9 +56,9 @@ int64_t widest_group(std::span<const Output> outputs, int64_t group, int64_t eno
   return widest;
 }
 
-int64_t largest_group(std::span<const Output> outputs, int64_t lanes) {
+int64_t largest_group(std::span<const Output> outputs, int64_t lanes, int64_t room) {
   int64_t group = lanes;
-  while (widest_group(outputs, group, lanes) > lanes) --group;
+  while (widest_group(outputs, group, room) > room) --group;
   return group;
 }
 
@@ -127,7 +127,7 @@ bool vectors_fit(std::span<const Output> outputs, int64_t group, int64_t room) {
 /// For each vector: the shuffle.
 void lay_out_copy(RowFilter& filter, const Taps& taps) {
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
-  filter.group_bytes = largest_group(outputs, kBlockBytes);
+  filter.group_bytes = largest_group(outputs, kBlockBytes, kBlockBytes);
   filter.blocks_share_a_load = vectors_fit(outputs, filter.group_bytes, kBlockBytes);
   lay_out_blocks(filter, outputs, filter.group_bytes, 1, 1, [](std::uint8_t* lane, auto members, std::int32_t lowest) {
     for (const Output& output : members) *lane++ = static_cast<std::uint8_t>(output.source - lowest);
@@ -172,11 +172,41 @@ template <class T>
 void lay_out_float_shuffle(RowFilter& filter, const Taps& taps) {
   constexpr int64_t kSide = kBlockBytes / sizeof(T);
   const std::vector<Output> outputs = outputs_of(taps, filter.channels);
-  const int64_t group = largest_group(outputs, kSide);
+  const int64_t group = largest_group(outputs, kSide, kSide);
   filter.steps = std::max<int64_t>(taps.widest(), 1);
   filter.two_steps_a_load = filter.steps > 1 && one_load_serves_two_steps(outputs, group, kSide, filter.channels);
   filter.blocks_share_a_load = filter.two_steps_a_load && vectors_fit(outputs, group, kSide - filter.channels);
   lay_out_float_blocks<T>(filter, taps, outputs, group);
+}
+
+/// For each vector: the places of its first taps, in 32-bit lanes; then, for floats, each step's weights.
+template <class T>
+void lay_out_permutes(RowFilter& filter, const Taps& taps, int64_t channels) {
+  constexpr int64_t kSize = sizeof(T);
+  constexpr int64_t kLanes = 64 / kSize;
+  const int64_t steps = std::is_integral_v<T> ? 0 : std::max<int64_t>(taps.widest(), 1);
+  const int64_t later_taps = std::max<int64_t>(steps - 1, 0) * channels;
+  const std::vector<Output> outputs = outputs_of(taps, channels);
+  const int64_t group = largest_group(outputs, kLanes, 2 * kLanes - later_taps);
+  filter.permuted_loads = widest_group(outputs, group, kLanes) + later_taps <= kLanes ? 1 : 2;
+  filter.steps = steps;
+  filter.step_bytes = channels * kSize;
+  filter.group_bytes = group * kSize;
+  const int64_t groups = group_count(outputs, group);
+  T* part = filter.table.reset<T>(groups * (1 + steps) * kLanes);
+  for (int64_t i = 0; i < groups; ++i, part += (1 + steps) * kLanes) {
+    const auto members = group_at(outputs, group, i);
+    const std::int32_t lowest = lowest_source(members);
+    filter.offsets.push_back(static_cast<std::int32_t>(lowest * kSize));
+    for (T* lane = part; const Output& output : members) {
+      std::array<std::int32_t, kSize / 4> places;
+      std::iota(places.begin(), places.end(), (output.source - lowest) * std::ssize(places));
+      *lane = std::bit_cast<T>(places);
+      const auto weights = steps > 0 ? weights_of(taps, output) : std::span<const double>();
+      for (T* weight = lane++; const double value : weights) *(weight += kLanes) = static_cast<T>(value);
+    }
+  }
+  filter.reach = last_offset(filter) + filter.permuted_loads * kLanes * kSize;
 }
 
 /// The last vector overlaps the one before it.
@@ -340,6 +370,13 @@ RowFilter make_row_filter(RowMethod method, const Taps& taps, const resize::Axis
     filter.pixels = float_column_filter(taps, width.widest, arithmetic, dtype);
     filter.kernel = blend_pixels;
     filter.step_bytes = channels * element_size(dtype);
+    return filter;
+  }
+  if (method == RowMethod::kPermute) {
+    copies ? lay_out_permutes<std::int32_t>(filter, taps, filter.channels / 4)
+           : (arithmetic == Arithmetic::kFloat32 ? lay_out_permutes<float> : lay_out_permutes<double>)(filter, taps,
+                                                                                                       channels);
+    filter.kernel = permute_kernel(arithmetic, filter);
     return filter;
   }
   filter.clamps = fixed && width.rounding.lowest == 0 && can_overshoot(taps);

@@ -20,6 +20,13 @@ RowMethod choose_fixed_method(const resize::AxisTable& width, int64_t channels) 
   return slides && channels >= 3 ? RowMethod::kSlide : RowMethod::kShuffle;
 }
 
+/// Not where a row grows fourfold or more by a power of two: one short load then serves a shuffle that never changes.
+bool can_permute(const resize::AxisTable& width, double pixel_bytes) {
+  int exponent = 0;
+  const bool repeats = width.step * 4 <= 1 && std::frexp(width.step, &exponent) == 0.5 && pixel_bytes <= 4;
+  return vector_bytes() == 64 && !repeats;
+}
+
 RowChoice choose_float_method(const resize::AxisTable& width, double channels, double size) {
   const double lanes = static_cast<double>(vector_bytes()) / size;
   const auto taps = static_cast<double>(width.widest);
@@ -33,6 +40,11 @@ RowChoice choose_float_method(const resize::AxisTable& width, double channels, d
     const double group =
         width.step <= 1 ? side : std::max(1.0, std::floor((side / channels - 1) / width.step) + 1) * channels;
     consider(RowMethod::kShuffle, channels / group * (0.55 * taps + (group < side ? 0.7 : 0.3)));
+  }
+  if (can_permute(width, channels * size) && channels < lanes && (taps - 1) * channels <= lanes) {
+    const double group = std::min(lanes, (std::floor((2 * lanes / channels - taps) / width.step) + 1) * channels);
+    // A vector with fewer outputs would make the table too large.
+    if (2 * group >= lanes) consider(RowMethod::kPermute, channels / group * (0.7 * taps + 2));
   }
   if (channels == 1) {
     const auto outputs = static_cast<double>(width.taps.inputs) / width.step;
@@ -50,7 +62,10 @@ RowChoice choose_row_method(const resize::AxisTable& width, Arithmetic arithmeti
   const double vectors = bytes / static_cast<double>(vector_bytes());
   if (width.identity) return {RowMethod::kUnchanged, vectors};
   if (arithmetic == Arithmetic::kCopy) {
-    return {bytes < kBlockBytes ? RowMethod::kShuffle : RowMethod::kPixels,
+    const bool permutes = can_permute(width, bytes) && std::fmod(bytes, 4) == 0 && bytes < (width.step < 1 ? 64 : 32);
+    return {permutes              ? RowMethod::kPermute
+            : bytes < kBlockBytes ? RowMethod::kShuffle
+                                  : RowMethod::kPixels,
             2 * vectors * std::clamp(width.step, 1.0, 8.0)};
   }
   if (arithmetic == Arithmetic::kFixed) {
