@@ -53,6 +53,10 @@ struct Pixels : RowTypes<std::uint8_t, std::uint8_t> {
     To* target = to.first;
     for (const Window& window : filter.taps.windows) {
       const From* source = from[0] + window.first * pixel;
+      if (kStep == HWY_MAX_BYTES && to.writing == Writing::kStreaming) {
+        for (int64_t i = 0; i < pixel; i += kStep, target += kStep) hn::Stream(hn::LoadU(d, source + i), d, target);
+        continue;
+      }
       for (int64_t i = 0; i < pixel - kStep; i += kStep) hn::StoreU(hn::LoadU(d, source + i), d, target + i);
       hn::StoreU(hn::LoadU(d, source + pixel - kStep), d, target + pixel - kStep);
       target += pixel;

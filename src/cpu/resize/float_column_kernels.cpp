@@ -69,10 +69,13 @@ HWY_INLINE void blend_few(D d, const Rows& from, const FewTaps<T, kTaps>* taps, 
     }
   } else {
     constexpr std::integral_constant<int, 1> kOne;
+    const auto* next_source = reinterpret_cast<const From*>(from.at(taps[kOutputs].inputs.back()));
     int64_t at = 0;
     for (; at + kStep < last; at = opaque(at + 2 * kStep)) {
-      for (int i = 0; kWriting == Writing::kFetching && i < kOutputs; ++i)
-        prefetch_lines<2 * HWY_MAX_BYTES>(add_bytes(targets[i] + at, kWriteAhead));
+      if constexpr (kWriting == Writing::kFetching) {
+        prefetch_lines<2 * kStep * sizeof(From)>(next_source + at);
+        for (int i = 0; i < kOutputs; ++i) prefetch_lines<2 * HWY_MAX_BYTES>(add_bytes(targets[i] + at, kWriteAhead));
+      }
       blend_at(at, kOne);
       blend_at(at + kStep, kOne);
     }

@@ -100,7 +100,9 @@ HWY_INLINE void blend_down(const T* table, const std::int32_t* offsets, const St
   Vector upper[kVectors];
   Vector lower[kVectors];
   const std::uint8_t* row = stripe.from;
+  const int64_t next_stripe = starts[0][0] + (stripe.end[-1].inputs[1] + 1 - stripe.y->inputs[0]) * stripe.from_pitch;
   const auto filter = [&]() TENON_INLINE_LAMBDA {
+    if (kFetches) __builtin_prefetch(row + next_stripe, 0, 2);
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const auto left = load_blocks(Bytes(), [&](int block) { return row + starts[v][block]; });

@@ -1,6 +1,7 @@
 // Filters along rows on AVX-512, where one permute picks a vector's taps from anywhere in two loads.
 #include "cpu/dispatch.hpp"
 
+#include "cpu/cache.hpp"
 #include "cpu/resize/filters.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -37,6 +38,7 @@ struct Permute : RowTypes<T, T> {
     const int64_t group = filter.group_bytes / int64_t{sizeof(T)};
     const std::int32_t* offset = filter.offsets.data();
     const T* table = filter.table.as<T>();
+    const T* ahead = to.pitch.skip(to.first, kRows);
     const auto make = [&](auto is_last, int64_t count) TENON_INLINE_LAMBDA {
       hn::Vec<decltype(d)> low[kRows];
       hn::Vec<decltype(d)> high[kRows];
@@ -70,6 +72,8 @@ struct Permute : RowTypes<T, T> {
       to.template each<kRows>(0, [&](int row, T* place) TENON_INLINE_LAMBDA {
         is_last ? store_first(sums[row], d, place, count) : hn::StoreU(sums[row], d, place);
       });
+      if (to.writing != Writing::kPlain)
+        prefetch_lines<kRows * HWY_MAX_BYTES>(std::exchange(ahead, ahead + kRows * group));
       to.first += group;
     };
     int64_t left = filter.length / int64_t{sizeof(T)};

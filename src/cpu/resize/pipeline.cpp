@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/cache.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -29,11 +31,21 @@ const std::byte* end_of_source(const resize::Job& job, int64_t stacked) {
   return job.from + (last + 1) * element_size(job.spec.dtype);
 }
 
-/// The memory system takes about this much at once, and writes it while the core makes the next patch. Only a
-/// blend can make its rows in pieces that small.
+/// The memory system takes about this much at once, and writes it while the core makes the next patch.
 constexpr int64_t kStreamedPatchBytes = 4 << 10;
 
-Streamer streamer_of(const ResizePlan& plan) {
+Streamer streamer_of_rows(const resize::Spec& spec, const RowFilter& filter) {
+  if (spec.is_nearest() && !spec.backward && filter.channels % kCacheLine == 0) return Streamer::kKernelOrSink;
+  // Through a buffer, reading no longer overlaps writing, so there must be little to read. Rows then go singly, which
+  // costs RGB bytes more than it gains.
+  const bool grows =
+      spec.result_size(kWidth) * spec.result_size(kHeight) >= 3 * spec.source_size(kWidth) * spec.source_size(kHeight);
+  return grows && filter.channels != 3 ? Streamer::kSink : Streamer::kNobody;
+}
+
+Streamer streamer_of(const resize::Job& job, const ResizePlan& plan) {
+  if (plan.order == PassOrder::kRowsOnly) return streamer_of_rows(job.spec, plan.strips[0].filter);
+  if (plan.height.image_rows > 0 && !job.spec.backward) return Streamer::kSink;  // doubling
   if (plan.order != PassOrder::kRowsFirst) return Streamer::kNobody;
   return plan.height.padded.bytes() > 0 ? Streamer::kKernelOrSink : Streamer::kSink;
 }
@@ -59,7 +71,7 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, con
       to_pitch_(job.to_strides.row * element_size(job.to_dtype)),
       from_end_(end_of_source(job, key.stacked)),
       ring_bytes_(kRingPadding + round_up(plan.ring_rows * plan.ring_pitch, 64)),
-      sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip, streamer_of(plan)),
+      sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip, streamer_of(job, plan)),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {
   if (!sink_.streams() || sink_.scratch_bytes() == 0) return;
   const int64_t row_bytes = plan.widest_strip * channels_ * element_size(job.to_dtype);
@@ -252,7 +264,7 @@ void ResizePipeline::blend(const Tile& tile, Range rows, const Rows& from) const
     if (plan_.order == PassOrder::kBothAtOnce) {
       plan_.blend_corners(height, tile.strip->filter, row, patch.rows, from, band);
     } else if (plan_.filters_blended) {
-      height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch},
+      height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch, band.writing},
                     tile.strip->from_count * channels_);
       tile.strip->filter.kernel(tile.strip->filter,
                                 {{tile.blended, plan_.stage_pitch}, kInOrder.data(), band, patch.rows, true});

@@ -38,6 +38,7 @@ struct Targets {
 
   T* first;
   Stride<std::byte> pitch;
+  Writing writing = Writing::kPlain;
 };
 
 /// A RowFilter::Kernel from a Method with `run<kRows>`. Several rows at once share each load from the tables.
@@ -45,7 +46,7 @@ template <class Method, int kRows = 4>
 HWY_NOINLINE void filter_rows(const RowFilter& filter, const RowBatch& batch) {
   constexpr int kSources = kRows * Method::kSourcesEach;
   Targets<typename Method::To> to{reinterpret_cast<typename Method::To*>(batch.to.data),
-                                  Stride<std::byte>(batch.to.pitch)};
+                                  Stride<std::byte>(batch.to.pitch), batch.to.writing};
   const std::int32_t* sources = batch.sources;
   const std::int32_t* const end = sources + batch.count / kRows * kSources;
   for (; sources < end; sources += kSources, to.first = to.pitch.skip(to.first, kRows)) {
