@@ -52,7 +52,7 @@ class Copy {
     if (converts() || (!transposes_ && (runs_.stream != nullptr || gains_by_memcpy()))) {
       runs_.transposes = transposes_;
       runs_.has_short_rows = has_short_rows();
-      if (streams && !in_bands_) {
+      if (streams && !in_bands_ && !has_short_rows()) {
         const bool are_followed = plan.axes[0].size * from_size_ >= kShortestFollowedRow;
         runs_.ahead = are_followed ? Ahead::kAlongTheRow : Ahead::kNextRow;
       }
@@ -140,11 +140,19 @@ class Copy {
            (!converts() || (is_plain() && !has_short_rows())) && cpu_suits_turns();
   }
 
+  /// Whether buffered rows take little to gather, and are converted as one long run.
+  bool widens_into_one_run() const {
+    const auto& [inner, outer] = std::tie(plan_.axes[0], plan_.axes[1]);
+    return to_size_ >= 4 * from_size_ && has_short_rows() && !transposes_ && inner.from_stride != 0 &&
+           inner.to_stride == 1 && outer.to_stride == inner.size;
+  }
+
   /// Only a copy that waits for its writes does: one of long rows or of whole lines, which do not shrink unless
   /// they are one row.
   bool gains_by_streaming(bool could_fold) const {
     const int64_t shortest = !could_fold && has_whole_lines() ? 4 * kCacheLine : kShortestStreamedRun;
-    if (!is_plain() || has_short_rows() || plan_.axes[0].size * to_size_ < shortest) return false;
+    const bool has_long_rows = is_plain() && !has_short_rows() && plan_.axes[0].size * to_size_ >= shortest;
+    if (!has_long_rows && !widens_into_one_run()) return false;
     const int64_t read = elements() * from_size_;
     const int64_t written = elements() * to_size_;
     if (written < read && !is_one_aligned_row()) return false;

@@ -8,7 +8,7 @@ namespace tenon::cpu {
 
 /// The most that `RunCopier` holds in a buffer.
 inline constexpr int64_t kStageBytes = 16 << 10;
-inline constexpr int64_t kShortestConvertedRow = 48;
+inline constexpr int64_t kShortestConvertedRow = 64;  // what the widest conversion takes at once
 
 /// Which part of its source a streamed copy asks for early.
 enum class Ahead { kNothing, kNextRow, kAlongTheRow };

@@ -70,8 +70,12 @@ void describe_in_blocks(const PoolJob& job, const int64_t* starts, Range bags) {
 
 template <class Index>
 void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
-  const bool one_each = job.plan.bags.indices.count <= job.plan.bags.count;
-  (one_each ? describe_in_blocks<Index, 1> : describe_in_blocks<Index, 64 / sizeof(Index)>)(job, starts, bags);
+  const int64_t indices = job.plan.bags.indices.count;
+  const int64_t count = job.plan.bags.count;
+  const auto describe = indices <= count       ? describe_in_blocks<Index, 1>
+                        : indices <= 2 * count ? describe_in_blocks<Index, 32 / sizeof(Index)>
+                                               : describe_in_blocks<Index, 64 / sizeof(Index)>;
+  describe(job, starts, bags);
 }
 
 /// A task's share of the work, in which each bag counts as one more row.

@@ -266,9 +266,13 @@ Kernels kernels_for(const RowTable& table) {
   if (table.column_stride == 1 && table.width >= kLanes<Lane>) {
     return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kMostVectors>());
   }
+  if constexpr (kBlocks > 2) {
+    if (table.column_stride == 1 && table.width >= kLanes<Lane> / 2)
+      return kernels_up_to<T, hn::Half<hn::ScalableTag<Lane>>, kFold>(std::make_integer_sequence<int, 2>());
+  }
   if constexpr (kBlocks > 1) {
     if (table.column_stride == 1 && table.width >= kLanes<Lane> / kBlocks) {
-      return kernels_up_to<T, hn::Full128<Lane>, kFold>(std::make_integer_sequence<int, kBlocks>());
+      return kernels_up_to<T, hn::Full128<Lane>, kFold>(std::make_integer_sequence<int, 2>());
     }
   }
   return kernels_up_to<T, hn::CappedTag<Lane, 1>, kFold>(std::make_integer_sequence<int, 3>());

@@ -168,7 +168,9 @@ void multiply(const Product& product) {
   // A lone tile has no next panel worth keeping in the cache, and looks just ahead of itself.
   constexpr int64_t kLoneLead = HWY_MAX_BYTES == 64 ? 4096 : 1024;
   const int64_t lead = tiles == 1 ? kLoneLead : (product.backwards ? -panel_vectors : panel_vectors) * vector_bytes;
-  const int64_t ahead_step = tiles == 1 ? kCacheLine : ceil_div(kCacheLine, tiles);
+  // On AVX-512 the hardware does better alone with two strips side by side.
+  const int64_t lone_step = HWY_MAX_BYTES == 64 && short_rows <= kTileRows ? 0 : kCacheLine;
+  const int64_t ahead_step = tiles == 1 ? lone_step : ceil_div(kCacheLine, tiles);
 
   for (int64_t step = 0; step < panels; ++step) {
     const int64_t panel = product.backwards ? panels - 1 - step : step;
