@@ -262,7 +262,7 @@ class Planner {
   bool fits_corners() const {
     return has_two_taps() &&
            (row_choice_.method == RowMethod::kPixels || row_choice_.method == RowMethod::kPixelsAsRows) &&
-           pixel_bytes_ >= 2 * vector_bytes();
+           (pixel_bytes_ >= 2 * vector_bytes() || (pixel_bytes_ >= kCacheLine && height_.step > 0.3));
   }
 
   bool fits_doubling() const {
