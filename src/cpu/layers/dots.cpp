@@ -111,10 +111,7 @@ HWY_NOINLINE void shared_tiles(const LinearPlan& plan, const float* weights, Ran
     for (int row = 0; row < kRows; ++row, out = out_pitch.skip(out, 1)) {
       const auto sum = [&](int v) HWY_ATTR { return sums[row * kVectors + v % kVectors]; };
       hn::Vec<D> some[4] = {sum(0), sum(1), sum(2), sum(3)};
-      const auto totals = hn::Add(hn::TableLookupLanes(block_totals(d, some), by_unit), biases);
-      // Half a vector straddles two lines less often.
-      const hn::Half<D> half;
-      kVectors == 2 ? store_first(hn::LowerHalf(half, totals), half, out, units) : store_first(totals, d, out, units);
+      store_first(hn::Add(hn::TableLookupLanes(block_totals(d, some), by_unit), biases), d, out, units);
     }
   }
   if constexpr (kRows > 1) {
