@@ -63,7 +63,7 @@ TEST(TensorCopy, EveryDTypePairAtAnyStrides) {
 
 TEST(TensorCopy, TransposesEveryShapeBetweenFences) {
   Random random(3);
-  const std::array<int64_t, 19> lengths = {1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 25, 33, 64, 65, 131, 270};
+  const std::array<int64_t, 20> lengths = {1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 21, 24, 25, 33, 64, 65, 131, 270};
   for (const DType dtype : kOneOfEachSize) {
     for (const int64_t rows : lengths) {
       for (const int64_t columns : lengths) {
@@ -244,6 +244,20 @@ TEST(TensorCopy, StreamsAWholeTensorInBands) {
     EXPECT_TRUE(std::ranges::equal(result.span<const T>(), source.span<const int>(), is_cast)) << dtype_of<T>();
   };
   std::apply([&](auto... types) { (expect(types), ...); }, std::tuple<std::uint8_t, int, float, int64_t>());
+}
+
+TEST(TensorCopy, StreamsShortRowsThatWiden) {
+  const Tensor source = counting_from_one({310'007, 23}).to(DType::kInt16);
+  for (const int64_t step : {1, 2}) {
+    const Tensor result = source.slice(1, 1, 23, step).to(DType::kInt64);
+    const int64_t* got = result.span<const int64_t>().data();
+    int64_t wrong = 0;
+    for (int64_t row = 0; row < source.size(0); ++row) {
+      for (int64_t column = 1; column < 23; column += step)
+        wrong += *got++ != static_cast<std::int16_t>(1 + row * 23 + column);
+    }
+    EXPECT_EQ(wrong, 0) << step;
+  }
 }
 
 TEST(TensorCopy, StreamsTheHeadsOfAttention) {

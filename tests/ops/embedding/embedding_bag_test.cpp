@@ -85,7 +85,7 @@ void expect_like_the_loops(Random& random, const BagInputs& in, const std::funct
 
 TEST(EmbeddingBag, MatchesThePlainLoopsAtEveryWidth) {
   Random random(1);
-  for (int64_t width = 0; width <= 290; width += width < 140 ? 1 : 15) {
+  for (int64_t width = 0; width <= 440; width += width < 140 ? 1 : 15) {
     for (const DType dtype : kFloats) {
       for (const EmbeddingBagMode mode : kModes) {
         const Fence fence = chance(random) ? Fence::kBefore : Fence::kAfter;
@@ -126,6 +126,21 @@ TEST(EmbeddingBag, MatchesThePlainLoopsWhereFewRowsOfALargeTableAreNamed) {
     const Tensor weight = fenced(whole_numbers(random, {1000, draw(random, 135, 200)}, kFloats.at(trial % 4)));
     expect_like_the_loops(random, draw_bags(random, weight, kModes.at(trial % 3), 2, 40),
                           [](const Tensor& tensor) { return tensor.clone(); });
+  }
+}
+
+TEST(EmbeddingBag, LooksAheadInATableBeyondTheCacheOnlyAsFarAsTheIndicesGo) {
+  Random random(13);
+  for (const int64_t width : {16, 100, 700}) {
+    const Tensor weight = Tensor::zeros({(4 << 20) / width, width});
+    const Tensor named = whole_numbers(random, {50, width}, DType::kFloat32);
+    weight.slice(0, 0, 50).copy_(named);
+    BagInputs in = draw_bags(random, named, kModes[0], 9, 200);
+    const Tensor expected = reference::embedding_bag(in).get0();
+    in.weight = weight;
+    in.indices = fenced(in.indices);
+    in.options.padding_idx = in.options.padding_idx ? std::optional((*in.options.padding_idx + 50) % 50) : std::nullopt;
+    EXPECT_TRUE(near(forward(in).get0(), expected)) << width;
   }
 }
 

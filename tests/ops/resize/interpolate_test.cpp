@@ -53,6 +53,8 @@ TEST_P(InterpolateEachDType, StretchesLongSignals) {
   Random random(11);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
            {{1, 1, 37}, kLinear, {.size = 8'200}},
+           {{1, 1, 12'288}, kLinear, {.size = 8'192}},
+           {{1, 1, 17'001}, kNearest, {.size = 8'209}},
            {{2, 2, 1}, kLinear, {.size = 8'192}},
            {{1, 3, 11}, kLinear, {.size = 8'801, .align_corners = true}},
            {{1, 2, 26}, kNearest, {.size = 9'001}},
@@ -159,22 +161,37 @@ TEST(Interpolate, ShrinksColourPhotosByFourOrFivePixelsAtATime) {
     expect_plain_loop(random, {{1, 3, 11, width}, kBilinear, {.size = {3, 9}, .antialias = true}}, DType::kUInt8, 1);
 }
 
+void expect_like_images_alone(const Tensor& input, const ResizeCase& resize) {
+  const Tensor result = interpolate(input, resize.mode, resize.options);
+  for (int64_t i = 0; i < resize.sizes[0]; ++i) {
+    const Tensor alone = interpolate(input.slice(0, i, i + 1), resize.mode, resize.options);
+    ASSERT_EQ(std::memcmp(result.select(0, i).data_ptr(), alone.data_ptr(), static_cast<size_t>(alone.nbytes())), 0)
+        << resize << ", image " << i;
+  }
+}
+
 TEST(Interpolate, AResultBeyondTheCacheEqualsItsImagesResizedAlone) {
   Random random(10);
-  // Rows of odd lengths start all over a cache line; the second ones take several strips. The rest are whole lines,
-  // which a kernel streams itself: alone, or in groups of up to four.
+  // Rows of odd lengths start all over a cache line; the second ones take several strips. The next two are whole lines,
+  // which a kernel streams itself: alone, or in groups of up to four. Then come doubling, nearest and shrinking.
   for (const ResizeCase& resize :
        std::initializer_list<ResizeCase>{{{160, 1, 40, 50}, kBilinear, {.size = {801, 101}}},
                                          {{6, 1, 30, 90}, kBicubic, {.size = {500, 4301}}},
                                          {{50, 1, 64, 64}, kBilinear, {.size = {512, 512}}},
-                                         {{7, 1, 310, 288}, kBicubic, {.size = {1601, 1152}}}}) {
-    const Tensor input = random_pixels(random, resize.sizes, DType::kFloat32);
-    const Tensor result = interpolate(input, resize.mode, resize.options);
-    for (int64_t i = 0; i < resize.sizes[0]; ++i) {
-      const Tensor alone = interpolate(input.slice(0, i, i + 1), resize.mode, resize.options);
-      ASSERT_EQ(std::memcmp(result.select(0, i).data_ptr(), alone.data_ptr(), static_cast<size_t>(alone.nbytes())), 0)
-          << resize << ", image " << i;
-    }
+                                         {{7, 1, 310, 288}, kBicubic, {.size = {1601, 1152}}},
+                                         {{170, 1, 61, 255}, kBilinear, {.size = {122, 510}}},
+                                         {{50, 1, 70, 90}, kNearest, {.size = {499, 523}}},
+                                         {{14, 1, 500, 510}, kBilinear, {.size = {450, 449}}}}) {
+    expect_like_images_alone(random_pixels(random, resize.sizes, DType::kFloat32), resize);
+  }
+}
+
+TEST(Interpolate, StreamsNearestPixelsOfManyChannels) {
+  Random random(15);
+  for (const int64_t channels : {48, 50}) {
+    const ResizeCase resize{{13, channels, 23, 31}, kNearest, {.size = {149, 143}}};
+    const Tensor pixels = random_pixels(random, {13, 23, 31, channels}, DType::kFloat32);
+    expect_like_images_alone(pixels.permute({0, 3, 1, 2}), resize);
   }
 }
 

@@ -17,7 +17,7 @@ TEST(Linear, MatchesPlainLoopsForEveryTile) {
     const Tensor weight = random_tensor(random, {outputs, features});
     const Tensor bias = random_tensor(random, outputs);
     const Linear layer({{"weight", fenced(weight)}, {"bias", fenced(bias)}});
-    for (const int64_t rows : {0, 1, 2, 3, 4, 5, 6, 7, 13}) {
+    for (const int64_t rows : {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 13}) {
       const Tensor input = random_tensor(random, {rows, features});
       const Tensor out = fenced(Tensor::zeros({rows, outputs}));
       layer.forward_out(out, fenced(input));
@@ -29,7 +29,7 @@ TEST(Linear, MatchesPlainLoopsForEveryTile) {
 TEST(Linear, MatchesPlainLoopsForFewOutputsAtEveryDepth) {
   Random random(4);
   for (int64_t features = 1; features <= 130; ++features) {
-    const int64_t outputs = 1 + features % 23;
+    const int64_t outputs = 1 + features % 31;
     const Tensor weight = random_tensor(random, {outputs, features});
     const Tensor bias = random_tensor(random, outputs);
     const Tensor input = random_tensor(random, {draw(random, 1, 19), features});
@@ -57,7 +57,7 @@ TEST(Linear, ARowGivesTheSameBitsAloneAsInABatch) {
 
 TEST(Linear, AnInfiniteFeatureStaysInfinite) {
   for (int64_t features = 1; features <= 40; ++features) {
-    const Linear layer({{"weight", Tensor::of({2.F}).expand({3, features})}});
+    const Linear layer({{"weight", Tensor::of({2.F}).expand({features % 2 == 0 ? 3 : 10, features})}});
     for (int64_t place = 0; place < features; ++place) {
       const Tensor input = Tensor::zeros(features);
       input.select(0, place).copy_(Tensor::of({HUGE_VALF}).select(0, 0));
