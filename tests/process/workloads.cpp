@@ -26,14 +26,14 @@ void add_copies(std::vector<Workload>& workloads, Random& random) {
 
 void add_resizes(std::vector<Workload>& workloads, Random& random) {
   const Tensor features = floats(random, {1, 6, 61, 67});
-  const Tensor photo = random_tensor(random, {210, 330, 3}, DType::kUInt8, 0, 256);
+  const Tensor photo = random_tensor(random, {420, 660, 3}, DType::kUInt8, 0, 256);
   const InterpolateOptions larger{.scale_factor = 2.3};
   const Tensor gradient = floats(random, interpolate(features, kBicubic, larger).sizes());
   workloads.push_back({"interpolate", [=] { return interpolate(features, kBicubic, larger); }});
   workloads.push_back(
       {"interpolate_backward", [=] { return interpolate_backward(gradient, features.sizes(), kBicubic, larger); }});
   workloads.push_back(
-      {"preprocess", [=] { return preprocess(photo, {.letterbox = 200, .mean = 0.4, .stddev = 0.3}); }});
+      {"preprocess", [=] { return preprocess(photo, {.letterbox = 400, .mean = 0.4, .stddev = 0.3}); }});
 }
 
 void add_fake_quant(std::vector<Workload>& workloads, Random& random) {

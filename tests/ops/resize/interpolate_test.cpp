@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "ops/resize/plain_loop.hpp"
 #include "support/budget.hpp"
@@ -53,8 +54,6 @@ TEST_P(InterpolateEachDType, StretchesLongSignals) {
   Random random(11);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{
            {{1, 1, 37}, kLinear, {.size = 8'200}},
-           {{1, 1, 12'288}, kLinear, {.size = 8'192}},
-           {{1, 1, 17'001}, kNearest, {.size = 8'209}},
            {{2, 2, 1}, kLinear, {.size = 8'192}},
            {{1, 3, 11}, kLinear, {.size = 8'801, .align_corners = true}},
            {{1, 2, 26}, kNearest, {.size = 9'001}},
@@ -237,6 +236,25 @@ TEST(Interpolate, ALongSignalKeepsNonFiniteValuesToTheOutputsThatReadThem) {
   expected[13] = expected[14] = expected[15] = kNaN;
   expected[8'191] = expected[8'192] = kInfinity;
   EXPECT_TRUE(near(doubled, tensor_of({1, 1, 8'193}, expected)));
+}
+
+TEST(Interpolate, ResamplesALongRampAtStepsNearOne) {
+  constexpr int64_t kOutputs = 8'200;
+  for (const double step : {0.75, 1.5, 2.0, 2.25}) {
+    std::vector<double> samples(static_cast<size_t>(step * kOutputs));
+    std::iota(samples.begin(), samples.end(), 0.0);
+    std::vector<double> nearest;
+    std::vector<double> linear;
+    for (int i = 0; i < kOutputs; ++i) {
+      nearest.push_back(std::floor(step * i));
+      linear.push_back(std::clamp(step * (i + 0.5) - 0.5, 0.0, samples.back()));
+    }
+    for (const Fence fence : {Fence::kBefore, Fence::kAfter}) {
+      const Tensor ramp = fenced(tensor_of({1, 1, std::ssize(samples)}, samples, DType::kFloat32), fence);
+      EXPECT_EQ(values_of(interpolate(ramp, kNearest, {.size = kOutputs})), nearest) << step;
+      EXPECT_EQ(values_of(interpolate(ramp, kLinear, {.size = kOutputs})), linear) << step;
+    }
+  }
 }
 
 TEST(Interpolate, AveragesAVeryLongSignal) {
