@@ -1,5 +1,6 @@
-// A copy too large for the caches takes a short piece from each of kBands bands in turn. The bands become the rows of
-// its tiles, so that the kernels' own loops take the turns: any bookkeeping between them would queue behind the writes.
+// On some CPUs, a copy too large for the caches takes a short piece from each of kBands bands in turn. The bands become
+// the rows of its tiles, so that the kernels' own loops take the turns: any bookkeeping between them would queue behind
+// the writes.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 
 namespace tenon::cpu {
 
-/// Turns gain up to 1.7 times on Zen 3, and lose up to three times on Zen 5, whose prefetcher they confuse. The
+/// Turns gain up to 1.7 times on Zen 3, and lose up to three times on Zen 5. The
 /// baseline target takes them as well, so that every machine tests them.
 inline bool cpu_suits_turns() {
 #if defined(__x86_64__)

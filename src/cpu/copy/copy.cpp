@@ -147,8 +147,7 @@ class Copy {
            inner.to_stride == 1 && outer.to_stride == inner.size;
   }
 
-  /// Only a copy that waits for its writes does: one of long rows or of whole lines, which do not shrink unless
-  /// they are one row.
+  /// Only a copy that waits for its writes does. One that shrinks does so only as a single row.
   bool gains_by_streaming(bool could_fold) const {
     const int64_t shortest = !could_fold && has_whole_lines() ? 4 * kCacheLine : kShortestStreamedRun;
     const bool has_long_rows = is_plain() && !has_short_rows() && plan_.axes[0].size * to_size_ >= shortest;

@@ -21,10 +21,11 @@ void RunCopier::streamed_run(std::byte* to, const std::byte* from, int64_t count
   if (!converts) return stream(to, from, count * to_size);
   // In pieces so small that reading and writing overlap.
   alignas(64) std::array<std::byte, 1024> piece;
+  constexpr int64_t kBytesAhead = 4096;
   const int shift = std::countr_zero(static_cast<size_t>(to_size));
   for (int64_t done = 0, part = 0; done < count; done += part) {
     part = std::min(count - done, (std::ssize(piece) - offset_in_line(to + done * to_size)) >> shift);
-    if (ahead == Ahead::kAlongTheRow) prefetch_bytes(from + done * from_size + 4096, part * from_size);
+    if (ahead == Ahead::kAlongTheRow) prefetch_bytes(from + done * from_size + kBytesAhead, part * from_size);
     convert(piece.data(), from + done * from_size, part);
     stream(to + done * to_size, piece.data(), part * to_size);
   }

@@ -10,7 +10,7 @@ namespace tenon::cpu {
 inline constexpr int64_t kStageBytes = 16 << 10;
 inline constexpr int64_t kShortestConvertedRow = 64;  // what the widest conversion takes at once
 
-/// Which part of its source a streamed copy asks for early.
+/// Which part of its source a streamed copy asks for early. Only a conversion needs to along a row.
 enum class Ahead { kNothing, kNextRow, kAlongTheRow };
 
 struct RunCopier {

@@ -37,7 +37,7 @@ constexpr int64_t kStreamedPatchBytes = 4 << 10;
 Streamer streamer_of_rows(const resize::Spec& spec, const RowFilter& filter) {
   if (spec.is_nearest() && !spec.backward && filter.channels % kCacheLine == 0) return Streamer::kKernelOrSink;
   // Through a buffer, reading no longer overlaps writing, so there must be little to read. Rows then go singly, which
-  // costs RGB bytes more than it gains.
+  // costs RGB pixels more than it gains.
   const bool grows =
       spec.result_size(kWidth) * spec.result_size(kHeight) >= 3 * spec.source_size(kWidth) * spec.source_size(kHeight);
   return grows && filter.channels != 3 ? Streamer::kSink : Streamer::kNobody;
@@ -264,6 +264,7 @@ void ResizePipeline::blend(const Tile& tile, Range rows, const Rows& from) const
     if (plan_.order == PassOrder::kBothAtOnce) {
       plan_.blend_corners(height, tile.strip->filter, row, patch.rows, from, band);
     } else if (plan_.filters_blended) {
+      // This order never streams, so `writing` can only ask it to fetch the source ahead.
       height.kernel(height, row, patch.rows, from, {tile.blended, plan_.stage_pitch, band.writing},
                     tile.strip->from_count * channels_);
       tile.strip->filter.kernel(tile.strip->filter,

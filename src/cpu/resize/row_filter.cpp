@@ -16,6 +16,10 @@ namespace {
 
 using resize::Taps;
 
+/// The weight of a step that only pads a window. Its product is -0, which changes no sum, not even a zero's sign.
+template <class T>
+constexpr T kNoWeight = -T{0};
+
 /// One element of the result: the element that its first tap reads, and its window.
 struct Output {
   std::int32_t source;
@@ -152,8 +156,8 @@ void lay_out_float_blocks(RowFilter& filter, const Taps& taps, std::span<const O
       const int64_t late = output.source - lowest < kBlockBytes / kSize ? 0 : 1;
       Bits* lane = column++;
       for (int64_t step = 0; step < filter.steps; ++step, lane += 2 * lanes) {
-        const T weight =
-            step >= late && step - late < std::ssize(weights) ? static_cast<T>(weights.data()[step - late]) : 0;
+        const T weight = step >= late && step - late < std::ssize(weights) ? static_cast<T>(weights.data()[step - late])
+                                                                           : kNoWeight<T>;
         const int64_t element =
             output.source - lowest + ((filter.two_steps_a_load ? step % 2 : 0) - late) * filter.channels;
         lane[0] = weight == 0 ? ~Bits{0} : kFirstElement + static_cast<Bits>(element * kSize) * kEachByte;
@@ -197,6 +201,7 @@ void lay_out_permutes(RowFilter& filter, const Taps& taps, int64_t channels) {
   for (int64_t i = 0; i < groups; ++i, part += (1 + steps) * kLanes) {
     const auto members = group_at(outputs, group, i);
     const std::int32_t lowest = lowest_source(members);
+    std::fill_n(part + kLanes, steps * kLanes, kNoWeight<T>);
     filter.offsets.push_back(static_cast<std::int32_t>(lowest * kSize));
     for (T* lane = part; const Output& output : members) {
       std::array<std::int32_t, kSize / 4> places;
@@ -239,6 +244,7 @@ void lay_out_dots(RowFilter& filter, const Taps& taps) {
   filter.steps = ceil_div(std::max<int64_t>(taps.widest(), 1), kSide);
   filter.offsets.resize(static_cast<size_t>(round_up(taps.outputs(), lanes)));
   T* table = filter.table.reset<T>(std::ssize(filter.offsets) * filter.steps * kSide);
+  std::fill_n(table, std::ssize(filter.offsets) * filter.steps * kSide, kNoWeight<T>);
   const int64_t outputs = taps.outputs();
   const int64_t whole = outputs >= lanes ? lanes : filter.steps == 1 && outputs >= kSide ? kSide : 1;
   for (int64_t i = 0; i < (whole > 1 ? std::ssize(filter.offsets) : outputs); ++i) {

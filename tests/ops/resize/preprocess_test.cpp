@@ -111,6 +111,24 @@ TEST(Preprocess, EqualsItsStepsOneByOne) {
   }
 }
 
+TEST(Preprocess, ACropKeepsTheSignOfEachZero) {
+  Random random(9);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const Dims sizes = {draw(random, 1, 9), draw(random, 2, 70), draw(random, 1, 5)};
+    const Tensor zeros = Tensor::empty(sizes);
+    std::ranges::fill(zeros.span<float>(), -0.F);
+    PreprocessOptions options{.size = {draw(random, 1, 9), draw(random, 2, 40)},
+                              .mode = trial % 3 == 0 ? InterpolateMode(kArea) : InterpolateMode(kBilinear),
+                              .antialias = trial % 3 == 1};
+    const Tensor whole = preprocess(zeros, options);
+    options.crop = 1;
+    const Placement place = placement({sizes[0], sizes[1]}, options);
+    ASSERT_EQ(std::signbit(preprocess(zeros, options).at<float>({0, 0, 0, 0})),
+              std::signbit(whole.at<float>({0, 0, -place.top, -place.left})))
+        << sizes << " to " << options.size << ", trial " << trial;
+  }
+}
+
 TEST(Preprocess, AntialiasesWhereTheConventionsOwnPipelineDoes) {
   Random random(2);
   const Tensor image = random_pixels(random, {40, 40, 3}, DType::kUInt8);
