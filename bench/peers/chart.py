@@ -20,7 +20,7 @@ def draw(bars: Sequence[tuple[str, str, float]], title: str, path: str) -> None:
     ticks = [0.5, 1, 2, 5, 10, 20, 50]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
     axes.minorticks_off()
-    axes.set(xlim=(0.5, 60), ylim=(len(bars) - 0.4, -0.6))
+    axes.set(xlim=(0.5, 1.5 * max(*speed_ups, 40)), ylim=(len(bars) - 0.4, -0.6))
     axes.set_title(f"Speed-up over the fastest peer: {title}", fontsize=10)
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
