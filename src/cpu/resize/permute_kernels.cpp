@@ -16,16 +16,6 @@ namespace tenon::cpu::HWY_NAMESPACE {
 #if HWY_MAX_BYTES == 64
 namespace {
 
-/// The 32-bit lanes of `low` and `high` that `places` names.
-template <bool kLoadsTwo, class V, class Places>
-HWY_INLINE V pick(V low, V high, Places places) {
-  const hn::ScalableTag<std::int32_t> d;
-  const auto first = hn::BitCast(d, low).raw;
-  const Places picked{kLoadsTwo ? _mm512_permutex2var_epi32(first, places.raw, hn::BitCast(d, high).raw)
-                                : _mm512_permutexvar_epi32(places.raw, first)};
-  return hn::BitCast(hn::DFromV<V>(), picked);
-}
-
 /// kSteps is 0 where the count is known only at run time. Integers are only copied.
 template <class T, int kSteps, bool kLoadsTwo>
 struct Permute : RowTypes<T, T> {
@@ -54,14 +44,14 @@ struct Permute : RowTypes<T, T> {
       auto places = hn::BitCast(di, take());
       if constexpr (std::is_integral_v<T>) {
         TENON_UNROLL
-        for (int row = 0; row < kRows; ++row) sums[row] = pick<kLoadsTwo>(low[row], high[row], places);
+        for (int row = 0; row < kRows; ++row) sums[row] = pick_lanes<kLoadsTwo>(low[row], high[row], places);
       } else {
         const auto add = [&](auto is_first) TENON_INLINE_LAMBDA {
           const auto weights = take();
           const auto is_tap = hn::Ne(weights, hn::Zero(d));
           TENON_UNROLL
           for (int row = 0; row < kRows; ++row) {
-            const auto taps = hn::IfThenElseZero(is_tap, pick<kLoadsTwo>(low[row], high[row], places));
+            const auto taps = hn::IfThenElseZero(is_tap, pick_lanes<kLoadsTwo>(low[row], high[row], places));
             sums[row] = is_first ? hn::Mul(taps, weights) : hn::MulAdd(taps, weights, sums[row]);
           }
           places = hn::Add(places, next_tap);

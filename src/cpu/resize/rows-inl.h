@@ -81,6 +81,18 @@ HWY_INLINE void store_rows(const hn::Vec<D> (&v)[kRows], D d, Targets<T> to, int
   }
 }
 
+#if HWY_MAX_BYTES == 64
+/// The 32-bit lanes of `low` and `high` that `places` names.
+template <bool kLoadsTwo, class V, class Places>
+HWY_INLINE V pick_lanes(V low, V high, Places places) {
+  const hn::ScalableTag<std::int32_t> d;
+  const auto first = hn::BitCast(d, low).raw;
+  const Places picked{kLoadsTwo ? _mm512_permutex2var_epi32(first, places.raw, hn::BitCast(d, high).raw)
+                                : _mm512_permutexvar_epi32(places.raw, first)};
+  return hn::BitCast(hn::DFromV<V>(), picked);
+}
+#endif
+
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -13,7 +13,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/signal.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/resize/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -48,6 +48,7 @@ HWY_INLINE void for_each_segment(const Job& job, Range outputs, int together, co
   }
 }
 
+#if HWY_MAX_BYTES == 64
 /// Copies listed 32-bit samples for as long as two loads hold a vector's worth, and gives how many.
 HWY_NOINLINE int gather_near(float* to, const float* from, const int* inputs, int count) {
   constexpr int kWidth = kLanes<float>;
@@ -59,21 +60,21 @@ HWY_NOINLINE int gather_near(float* to, const float* from, const int* inputs, in
     const int start = std::min(inputs[i], last_start);
     const auto places = hn::Sub(hn::LoadU(di, inputs + i), hn::Set(di, start));
     if (start < 0 || !hn::AllTrue(di, hn::Eq(hn::And(places, hn::Set(di, -2 * kWidth)), hn::Zero(di)))) break;
-    const auto lanes = hn::IndicesFromVec(d, hn::And(places, hn::Set(di, kWidth - 1)));
-    const auto pick = [&](int at) TENON_INLINE_LAMBDA { return hn::TableLookupLanes(hn::LoadU(d, from + at), lanes); };
-    const auto is_low = hn::RebindMask(d, hn::Lt(places, hn::Set(di, kWidth)));
-    hn::StoreU(hn::IfThenElse(is_low, pick(start), pick(start + kWidth)), d, to + i);
+    hn::StoreU(pick_lanes<true>(hn::LoadU(d, from + start), hn::LoadU(d, from + start + kWidth), places), d, to + i);
   }
   return i;
 }
+#endif
 
 /// Copies the listed samples, each of `together` adjacent elements.
 template <class T>
 HWY_INLINE void gather(T* to, int64_t to_stride, const T* from, int64_t from_stride, const int* inputs, int count,
                        int together) {
   int done = 0;
-  if (sizeof(T) == sizeof(float) && kBlocks == 4 && to_stride == 1 && from_stride == 1)
+#if HWY_MAX_BYTES == 64
+  if (sizeof(T) == sizeof(float) && to_stride == 1 && from_stride == 1)
     done = gather_near(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), inputs, count);
+#endif
   const auto copy_each = [&](auto copy) TENON_INLINE_LAMBDA {
 #pragma GCC unroll 4
     for (int i = done; i < count; ++i) {
