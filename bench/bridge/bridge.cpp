@@ -17,6 +17,7 @@ struct RawTensor {
   const void* data;
   std::int32_t dtype;  // negative for an undefined tensor
   std::int32_t rank;
+  std::int32_t gpu;  // negative for the CPU
   std::array<std::int64_t, Tensor::kMaxRank> sizes;
   std::array<std::int64_t, Tensor::kMaxRank> strides;
 };
@@ -30,7 +31,8 @@ Tensor borrow(const RawTensor& raw) {
   if (raw.dtype < 0) return {};
   const auto rank = static_cast<std::size_t>(raw.rank);
   return Tensor::from_blob(const_cast<void*>(raw.data), std::span(raw.sizes).first(rank),
-                           std::span(raw.strides).first(rank), tenon::intern<tenon::DType>(raw.dtype));
+                           std::span(raw.strides).first(rank), tenon::intern<tenon::DType>(raw.dtype),
+                           raw.gpu < 0 ? tenon::kCPU : tenon::Device{tenon::DeviceType::kCUDA, raw.gpu});
 }
 
 /// Null, or the message of what `body` threw.
@@ -74,8 +76,9 @@ const char* bridge_run(void* handle, std::int64_t repeats, double* seconds, int*
 
 void bridge_result(void* handle, int index, RawTensor* raw) {
   const Tensor& result = static_cast<Prepared*>(handle)->results[static_cast<std::size_t>(index)];
-  *raw = {
-      result.const_data_ptr(), result.defined() ? value(result.dtype()) : -1, static_cast<int>(result.dim()), {}, {}};
+  const int dtype = result.defined() ? value(result.dtype()) : -1;
+  const int gpu = result.device() == tenon::kCPU ? -1 : result.device().index;
+  *raw = {result.const_data_ptr(), dtype, static_cast<int>(result.dim()), gpu, {}, {}};
   std::ranges::copy(result.sizes(), raw->sizes.begin());
   std::ranges::copy(result.strides(), raw->strides.begin());
 }

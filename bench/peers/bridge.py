@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +41,7 @@ class _RawTensor(ctypes.Structure):
         ("data", ctypes.c_void_p),
         ("dtype", ctypes.c_int32),
         ("rank", ctypes.c_int32),
+        ("gpu", ctypes.c_int32),
         ("sizes", ctypes.c_int64 * 8),
         ("strides", ctypes.c_int64 * 8),
     )
@@ -53,11 +55,11 @@ def _describe(array: Array | None) -> _RawTensor:
     if array is None:
         return _RawTensor(dtype=-1)
     if isinstance(array, torch.Tensor):
-        address, dtype, strides = array.data_ptr(), array.dtype, tuple(array.stride())
+        address, dtype, strides, gpu = array.data_ptr(), array.dtype, tuple(array.stride()), array.get_device()
     else:
-        address, dtype = array.ctypes.data, getattr(torch, array.dtype.name)
+        address, dtype, gpu = array.ctypes.data, getattr(torch, array.dtype.name), -1
         strides = tuple(stride // array.itemsize for stride in array.strides)
-    return _RawTensor(address, DTYPES.index(dtype), array.ndim, tuple(array.shape), strides)
+    return _RawTensor(address, DTYPES.index(dtype), array.ndim, gpu, tuple(array.shape), strides)
 
 
 def _copy_out(raw: _RawTensor) -> torch.Tensor:
@@ -67,8 +69,13 @@ def _copy_out(raw: _RawTensor) -> torch.Tensor:
     if 0 in sizes:
         return torch.empty(sizes, dtype=dtype)
     length = 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-    memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(raw.data)
-    return torch.frombuffer(memory, dtype=dtype).clone().as_strided(sizes, strides)
+    count = length * dtype.itemsize
+    if raw.gpu < 0:
+        memory = torch.frombuffer((ctypes.c_char * count).from_address(raw.data), dtype=torch.uint8)
+    else:
+        interface = {"shape": (count,), "typestr": "|u1", "data": (raw.data, False), "version": 2}
+        memory = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=raw.gpu)
+    return memory.clone().view(dtype).as_strided(sizes, strides)
 
 
 def _check(message: bytes | None) -> None:

@@ -1,0 +1,1 @@
+"""tenon beside PyTorch on one GPU. Needs only PyTorch and NumPy."""
