@@ -300,7 +300,8 @@ Fetch choose_fetch(const PoolJob& job, Range bags, bool is_whole_row) {
   const int64_t ahead = bytes <= (start_lines ? 192 : 512) << 10 ? end
                         : is_in_memory                           ? std::clamp<int64_t>(16384 / row_bytes, 12, 64)
                                                                  : std::clamp<int64_t>(8192 / row_bytes, 8, 24);
-  return {ahead, end, is_whole_row && !is_in_memory, is_whole_row && start_lines};
+  const bool has_long_panels = is_whole_row || HWY_MAX_BYTES == 64;
+  return {ahead, end, has_long_panels && !is_in_memory, is_whole_row && start_lines};
 }
 
 }  // namespace
