@@ -36,24 +36,38 @@ HWY_NOINLINE const T* transpose_band(T* to, const T* from, const CopyTile& tile,
     const int64_t ahead = offset_in_line(from) / 16 * from_pitch.bytes() + 2 * kCacheLine;
     T* target = to;
     const T* source = from;
-    const auto step = [&]() TENON_INLINE_LAMBDA {
+    const auto step = [&](auto tag) TENON_INLINE_LAMBDA {
+      constexpr auto kColumns = static_cast<int64_t>(hn::MaxLanes(decltype(tag)()));
       if constexpr (kFetch == Fetch::kRows || kFetch == Fetch::kRunAndRows) {
         const T* line = add_bytes(source, ahead);
         TENON_UNROLL
-        for (int j = 0; j < kWidth; j += 4, line = from_pitch.skip(line, 4)) __builtin_prefetch(line);
+        for (int j = 0; j < kColumns; j += 4, line = from_pitch.skip(line, 4)) __builtin_prefetch(line);
       }
-      if (kHasRun) prefetch_lines<kWidth * 16>(std::exchange(run, run + kWidth * kSide<T>));
-      hn::Vec<D> v[kSide<T>];
-      load_squares(d, source, from_pitch, v);
-      transpose_blocks(d, v);
-      store_rows<kSide<T> - skipped>(v + skipped, d, target, to_pitch);
-      target = opaque(target + kWidth);
+      if (kHasRun) prefetch_lines<kColumns * 16>(std::exchange(run, run + kColumns * kSide<T>));
+      hn::Vec<decltype(tag)> v[kSide<T>];
+      load_squares(tag, source, from_pitch, v);
+      transpose_blocks(tag, v);
+      store_rows<kSide<T> - skipped>(v + skipped, tag, target, to_pitch);
+      target = opaque(target + kColumns);
     };
-    cover(columns, kWidth, step, [&](int64_t count) TENON_INLINE_LAMBDA {
-      target += count;
-      source = from_pitch.skip(source, count);
-      if (kHasRun) run += count * kSide<T>;
-    });
+    int64_t left = columns;
+    for (; left >= kWidth; left -= kWidth) step(d);
+    // The last step overlaps the one before, and so had better be narrow.
+    const auto finish = [&](auto tag) TENON_INLINE_LAMBDA {
+      const int64_t back = left - static_cast<int64_t>(hn::MaxLanes(tag));
+      target += back;
+      source = from_pitch.skip(source, back);
+      if (kHasRun) run += back * kSide<T>;
+      step(tag);
+    };
+    if (left == 0) return;
+    if constexpr (kWidth > kSide<T>) {
+      if (left <= kSide<T>) return finish(hn::Full128<T>());
+    }
+    if constexpr (kWidth > 2 * kSide<T>) {
+      if (left <= kWidth / 2) return finish(hn::Half<D>());
+    }
+    finish(d);
   };
   // The last pass overlaps the one before. If it can, it stores only half its rows, which takes half the shuffles.
   constexpr int kHalf = kSide<T> / 2;
