@@ -1,19 +1,25 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(
   tenon
   VERSION 0.1.0
   DESCRIPTION "The typed containers of the big ML frameworks, and their operators, for C++"
   LANGUAGES CXX)
 
+# The aarch64 cross check has to make do with an older GCC.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "tenon needs GCC 16 or a current Clang, but found GCC ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "`scripts/setup toolchain` installs one.")
+endif()
+
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks, and the bridge that compares tenon with its peers" OFF)
-option(TENON_CUDA "Build the CUDA back end; needs the CUDA toolkit, 12.0 or later" OFF)
+option(TENON_CUDA "Build the CUDA back end; needs the CUDA toolkit, 13.0 or later" OFF)
 option(TENON_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings in tenon's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+  set(CACHE{CMAKE_BUILD_TYPE} TYPE STRING HELP "The type of build" FORCE VALUE Release)
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
@@ -22,9 +28,10 @@ include(cmake/compile_options.cmake)
 
 add_library(tenon_containers INTERFACE)
 add_library(tenon::containers ALIAS tenon_containers)
-target_compile_features(tenon_containers INTERFACE cxx_std_20)
+target_compile_features(tenon_containers INTERFACE cxx_std_23)
 target_include_directories(tenon_containers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(tenon_containers INTERFACE $<BUILD_INTERFACE:${tenon_Boost}> $<INSTALL_INTERFACE:Boost::headers>)
+target_link_libraries(tenon_containers INTERFACE $<BUILD_INTERFACE:${tenon_Boost}>
+                                                 $<INSTALL_INTERFACE:${tenon_installed_Boost}>)
 set_target_properties(tenon_containers PROPERTIES EXPORT_NAME containers)
 if(NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(tenon_containers PROPERTIES SYSTEM ON)

@@ -1,4 +1,4 @@
-tenon_require(benchmark TARGETS benchmark::benchmark_main FETCH google/benchmark v1.7.1 BENCHMARK_ENABLE_TESTING=OFF
+tenon_require(benchmark TARGETS benchmark::benchmark_main FETCH google/benchmark v1.9.5 BENCHMARK_ENABLE_TESTING=OFF
                                                                 BENCHMARK_ENABLE_INSTALL=OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)

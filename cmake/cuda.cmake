@@ -16,17 +16,14 @@ endif()
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
-  unset(CMAKE_CUDA_COMPILER CACHE)
-  message(FATAL_ERROR "TENON_CUDA needs nvcc from the CUDA toolkit, 12.0 or later. Put it on PATH or in CUDACXX.")
+  unset(CACHE{CMAKE_CUDA_COMPILER})
+  message(FATAL_ERROR "TENON_CUDA needs nvcc 13.0 or later, on PATH or in CUDACXX, and a host compiler that it accepts: "
+                      "nvcc 13.0 takes none after GCC 15, so name one in CUDAHOSTCXX.")
 endif()
 # The shared runtime, so that a process with PyTorch in it has only one. It loads the driver on first use.
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
-find_package(CUDAToolkit 12.0 REQUIRED)
-if(CMAKE_VERSION VERSION_LESS 3.25.2)
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-endif()
+find_package(CUDAToolkit 13.0 REQUIRED)
 
 add_library(tenon_cuda OBJECT ${tenon_cuda_sources} ${cuda_dir}/runtime.cu)
 tenon_compile_options(tenon_cuda)
@@ -36,6 +33,7 @@ target_link_libraries(tenon_cuda PRIVATE tenon::containers ${tenon_fmt})
 set(nvcc_options --expt-relaxed-constexpr --fmad=false -Xcompiler=-ffp-contract=off -Xptxas=--warn-on-spills)
 target_compile_options(tenon_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
 set_source_files_properties(${tenon_cuda_flushing_sources} PROPERTIES COMPILE_OPTIONS --ftz=true)
+# nvcc 13.0 knows no C++23, so the kernels and the headers that they include keep to C++20.
 set_target_properties(
   tenon_cuda
   PROPERTIES CUDA_STANDARD 20

@@ -1,9 +1,6 @@
 # Each dependency is the parent project's target, else an installed package, else a pinned download.
 include(FetchContent)
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
-if(POLICY CMP0167)
-  cmake_policy(SET CMP0167 OLD) # so that Boost's headers are found without its CMake package
-endif()
 
 # Adds a project from GitHub to the build, with these NAME=VALUE options. The parent's cache is left alone.
 function(tenon_fetch repository revision)
@@ -17,8 +14,7 @@ function(tenon_fetch repository revision)
     set(${name_and_value})
   endforeach()
   cmake_path(GET repository FILENAME name)
-  # CMake 3.25 would take a SYSTEM after the URL for a second URL.
-  FetchContent_Declare(${name} SYSTEM URL https://github.com/${repository}/archive/${revision}.tar.gz)
+  FetchContent_Declare(${name} URL https://github.com/${repository}/archive/${revision}.tar.gz SYSTEM)
   FetchContent_MakeAvailable(${name})
   set(tenon_fetched ${${name}_SOURCE_DIR} PARENT_SCOPE)
 endfunction()
@@ -57,22 +53,24 @@ endfunction()
 find_package(Threads REQUIRED)
 
 tenon_require(Boost VERSION 1.74 TARGETS Boost::variant2 Boost::headers)
+set(tenon_installed_Boost Boost::headers)
 if(NOT tenon_Boost)
   foreach(library config assert mp11 variant2)
-    tenon_fetch(boostorg/${library} boost-1.74.0)
+    tenon_fetch(boostorg/${library} boost-1.91.0)
     if(TENON_INSTALL)
       install(DIRECTORY ${tenon_fetched}/include/ TYPE INCLUDE)
     endif()
   endforeach()
   set(tenon_Boost Boost::variant2)
+  set(tenon_installed_Boost "") # its headers then lie beside tenon's
 endif()
 
-tenon_require(fmt VERSION 9 TARGETS fmt::fmt FETCH fmtlib/fmt 9.1.0 FMT_INSTALL=${TENON_INSTALL})
-tenon_require(dlpack TARGETS dlpack::dlpack dlpack FETCH dmlc/dlpack v0.6 BUILD_MOCK=OFF)
-tenon_require(nlohmann_json VERSION 3.11 TARGETS nlohmann_json::nlohmann_json FETCH nlohmann/json v3.11.2)
+tenon_require(fmt VERSION 9 TARGETS fmt::fmt FETCH fmtlib/fmt 12.2.0 FMT_INSTALL=${TENON_INSTALL})
+tenon_require(dlpack TARGETS dlpack::dlpack dlpack FETCH dmlc/dlpack v1.3 BUILD_MOCK=OFF)
+tenon_require(nlohmann_json VERSION 3.11 TARGETS nlohmann_json::nlohmann_json FETCH nlohmann/json v3.12.0)
 tenon_require(
   hwy VERSION 1.0.3 TARGETS hwy::hwy hwy
-  FETCH google/highway 1.0.3 HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF
+  FETCH google/highway 1.4.0 HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF
         HWY_ENABLE_INSTALL=${TENON_INSTALL})
 # pthreadpool has no releases.
 tenon_require(

@@ -39,7 +39,7 @@ int main(int argc, char** argv) try {
     distances.push_back({fmt::format("differs by up to {}", worst), distance});
   }
   const auto columns = static_cast<int>(results.size());
-  results.insert(results.end(), distances.begin(), distances.end());
+  results.append_range(distances);
   examples::save_panels(argv[1], results, columns);
 } catch (const tenon::Error& error) {
   fmt::print(stderr, "{}\n", error.what());

@@ -1,4 +1,4 @@
-tenon_require(GTest TARGETS GTest::gmock FETCH google/googletest release-1.12.1 INSTALL_GTEST=OFF)
+tenon_require(GTest TARGETS GTest::gmock FETCH google/googletest v1.18.0 INSTALL_GTEST=OFF)
 
 function(tenon_test_options target)
   tenon_compile_options(${target})

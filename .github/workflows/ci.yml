@@ -21,9 +21,9 @@ jobs:
       matrix:
         stages: [test install, lint, asan]
     steps:
-      - run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
-      - run: git config --global --add safe.directory '*'
+      - uses: ./.github/toolchain
       - run: .ci/run ${{ matrix.stages }}
 
   cuda:
@@ -31,9 +31,10 @@ jobs:
     container: nvidia/cuda:13.0.0-devel-ubuntu24.04
     timeout-minutes: 60
     steps:
-      - run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
-      - run: .ci/run cuda
+      - uses: ./.github/toolchain
+      - run: CUDAHOSTCXX=/usr/bin/g++ .ci/run cuda
 
   slow:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
@@ -47,7 +48,5 @@ jobs:
     steps:
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
-      - run: git config --global --add safe.directory '*'
-      - if: matrix.check == 'newest'
-        uses: mamba-org/setup-micromamba@v2
+      - uses: ./.github/toolchain
       - run: scripts/test-slow ${{ matrix.check }}

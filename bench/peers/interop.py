@@ -48,7 +48,7 @@ def run_example(name: str, example: str, folder: Path) -> None:
     source, program = folder / f"{name}.cpp", folder / name
     source.write_text(f'{example}\n#include "interop/{name}.hpp"\nint main() {{ run_example(); }}\n')
     build = Path(os.environ["TENON_BRIDGE"]).parents[1]
-    options = ["-std=c++20", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-I{ROOT}/tests"]
+    options = ["-std=c++23", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-I{ROOT}/tests"]
     tenon = [f"-L{build}", f"-Wl,-rpath,{build}", "-ltenon", "-lfmt", "-lhwy", "-lpthreadpool"]
     compiler = os.environ.get("CXX", "c++")
     subprocess.run([compiler, *options, source, "-o", program, *tenon, *FLAGS[name](folder)], check=True)

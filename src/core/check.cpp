@@ -29,7 +29,7 @@ Addresses addresses(const Tensor& tensor) {
 void check_dtype(std::string_view function, std::string_view name, const Tensor& tensor,
                  std::initializer_list<DType> allowed) {
   check_defined(function, name, tensor);
-  if (std::ranges::find(allowed, tensor.dtype()) == allowed.end()) {
+  if (!std::ranges::contains(allowed, tensor.dtype())) {
     fail(function, "{} has dtype {}, but must be {}", name, tensor.dtype(),
          fmt::format("{}", fmt::join(allowed.begin(), allowed.end(), " or ")));
   }

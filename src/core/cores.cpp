@@ -44,7 +44,7 @@ int usable_cores() {
 
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::") && line.find("cpu") == std::string::npos) continue;
+    if (!line.starts_with("0::") && !line.contains("cpu")) continue;
     // An ancestor's quota binds too, and in a container the root is the container's own group.
     for (size_t end = line.size(), root = line.find('/'); end != std::string::npos && end >= root;
          end = line.rfind('/', end - 1)) {

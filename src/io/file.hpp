@@ -21,7 +21,7 @@ static_assert(std::endian::native == std::endian::little, "tensors go to and fro
 class FileErrors {
  public:
   FileErrors(std::string_view function, const std::filesystem::path& path) : function_(function), path_(&path) {
-    if (path.native().find('\0') != std::string::npos) refuse("a path cannot hold a null character");
+    if (path.native().contains('\0')) refuse("a path cannot hold a null character");
   }
 
   template <class... Args>

@@ -23,7 +23,7 @@ std::string_view tail(std::string_view name) {
 size_t distance(std::string_view a, std::string_view b) {
   if (!a.empty() && !b.empty() && (a.ends_with(b) || b.ends_with(a))) return 0;
   std::array<size_t, kComparedLetters + 1> row{};
-  std::iota(row.begin(), row.end(), size_t{0});
+  std::ranges::iota(row, 0UZ);
   for (const char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {

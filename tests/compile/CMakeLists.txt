@@ -4,7 +4,7 @@ set(others "$<FILTER:${includes},EXCLUDE,^(/usr/include|${PROJECT_SOURCE_DIR}/in
 file(
   GENERATE
   OUTPUT flags.txt
-  CONTENT "-std=c++20 -fsyntax-only -Wall -Wextra -Wconversion -Werror \"-I${PROJECT_SOURCE_DIR}/include\"
+  CONTENT "-std=c++23 -fsyntax-only -Wall -Wextra -Wconversion -Werror \"-I${PROJECT_SOURCE_DIR}/include\"
 $<$<BOOL:${others}>:-isystem \"$<JOIN:${others},\" -isystem \">\">\n")
 set(compile ${CMAKE_CXX_COMPILER} @${CMAKE_CURRENT_BINARY_DIR}/flags.txt)
 

@@ -1,7 +1,8 @@
 # A project of its own, for clang, which compiles only what loading a file needs. scripts/fuzz builds and runs it.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tenon_fuzz LANGUAGES CXX)
 
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 include(${root}/cmake/dependencies.cmake)
 
@@ -10,7 +11,7 @@ list(FILTER sources EXCLUDE REGEX "/(allclose|tensor_print|dlpack|sequence_copy)
 list(APPEND sources ${root}/src/cpu/dispatch.cpp ${root}/src/cuda/absent.cpp)
 
 add_library(loaders STATIC ${sources})
-target_compile_features(loaders PUBLIC cxx_std_20)
+target_compile_features(loaders PUBLIC cxx_std_23)
 target_include_directories(loaders PUBLIC ${root}/include ${root}/src ${root}/tests)
 target_compile_definitions(loaders PUBLIC _GLIBCXX_ASSERTIONS TENON_X86_TARGETS=0)
 target_link_libraries(loaders PUBLIC Boost::headers fmt::fmt hwy::hwy pthreadpool::pthreadpool Threads::Threads

@@ -17,7 +17,7 @@ void load(std::string_view file) {
   covered += sizeof covered;
   const std::string_view data = file.substr(covered);
   for (const auto& [name, tensor] : tensors) {
-    require(data.find(bytes_of(tensor)) != std::string_view::npos, "a tensor's bytes come from the data");
+    require(data.contains(bytes_of(tensor)), "a tensor's bytes come from the data");
     require(!info.skipped.contains(name), "no tensor is both loaded and skipped");
     covered += static_cast<std::uint64_t>(tensor.nbytes());
   }

@@ -98,7 +98,7 @@ TEST_F(Safetensors, ATensorAndItsFileAreIndependent) {
 
 TEST_F(Safetensors, UnmapsWithTheLastTensor) {
   save_safetensors(path(), {{"a", Tensor::of({1.0F})}, {"b", Tensor::of({2.0F})}});
-  const auto mapped = [&] { return contents("/proc/self/maps").find(folder().filename()) != std::string::npos; };
+  const auto mapped = [&] { return contents("/proc/self/maps").contains(folder().filename().native()); };
   Tensor kept = at(load_safetensors(path()), "b");
   EXPECT_TRUE(mapped());
   kept = {};

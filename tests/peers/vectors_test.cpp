@@ -1,6 +1,7 @@
 // Replays the cases in data/*.jsonl, which `scripts/conform --write-vectors` recorded from the real peers.
 #include <nlohmann/json.hpp>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -10,6 +11,12 @@
 
 namespace tenon::test {
 namespace {
+
+/// The environment names it for a program that was built on another machine.
+std::filesystem::path data_folder() {
+  const char* moved = std::getenv("TENON_TEST_DATA");
+  return moved != nullptr ? moved : TENON_TEST_DATA;
+}
 
 Tensor read_tensor(const nlohmann::json& json) {
   if (json.is_null()) return {};
@@ -27,7 +34,7 @@ Tensor read_tensor(const nlohmann::json& json) {
 
 std::vector<std::string> families() {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(TENON_TEST_DATA)) {
+  for (const auto& entry : std::filesystem::directory_iterator(data_folder())) {
     if (entry.path().extension() == ".jsonl") names.push_back(entry.path().stem());
   }
   return names;
@@ -38,7 +45,7 @@ using PeerVectors = testing::TestWithParam<std::tuple<std::string, Device>>;
 TEST_P(PeerVectors, Match) {
   const auto& [family, device] = GetParam();
   if (device != kCPU && !gpu::is_available()) GTEST_SKIP() << kNoGpu;
-  std::ifstream file(std::filesystem::path(TENON_TEST_DATA) / (family + ".jsonl"));
+  std::ifstream file(data_folder() / (family + ".jsonl"));
   int line_number = 0;
   for (std::string line; std::getline(file, line);) {
     const auto record = nlohmann::json::parse(line);

@@ -40,6 +40,9 @@ concept CastableTo = std::same_as<To, const From> || std::is_void_v<From> || std
 template <class From, class To>
 concept ValueFor = std::convertible_to<const From&, To> ||(PlainBits<To>&& std::constructible_from<To, const From&>);
 
+template <class Self>
+concept Changeable = !std::is_const_v<std::remove_reference_t<Self>>;
+
 /// What a Pointer<void> remembers of the type that it erased.
 struct ElementType {
   const std::type_info* info;
@@ -166,24 +169,30 @@ class Pointer {
   /// The number of elements in the window.
   std::int64_t remaining() const noexcept { return limit() - position(); }
 
-  Pointer& position(std::int64_t index) & {
-    window_.position = within("position", "index", index, 0, limit());
-    return *this;
+  // What changes a pointer gives it back: a reference to an lvalue, and a value for a temporary, so that a chain of
+  // calls cannot dangle.
+  template <detail::Changeable Self>
+  Self position(this Self&& self, std::int64_t index) {
+    self.window_.position = self.within("position", "index", index, 0, self.limit());
+    return std::forward<Self>(self);
   }
-  Pointer& limit(std::int64_t index) & {
-    window_.limit = within("limit", "index", index, position(), capacity());
-    return *this;
+  template <detail::Changeable Self>
+  Self limit(this Self&& self, std::int64_t index) {
+    self.window_.limit = self.within("limit", "index", index, self.position(), self.capacity());
+    return std::forward<Self>(self);
   }
   /// Only shrinks, and takes the limit down with it.
-  Pointer& capacity(std::int64_t count) & {
-    window_.capacity = within("capacity", "count", count, position(), capacity());
-    if (limit() > count) window_.limit = count;
-    return *this;
+  template <detail::Changeable Self>
+  Self capacity(this Self&& self, std::int64_t count) {
+    self.window_.capacity = self.within("capacity", "count", count, self.position(), self.capacity());
+    if (self.limit() > count) self.window_.limit = count;
+    return std::forward<Self>(self);
   }
 
-  Pointer& offsetAddress(std::int64_t offset) & {
-    window_.position += within("offsetAddress", "offset", offset, -position(), remaining());
-    return *this;
+  template <detail::Changeable Self>
+  Self offsetAddress(this Self&& self, std::int64_t offset) {
+    self.window_.position += self.within("offsetAddress", "offset", offset, -self.position(), self.remaining());
+    return std::forward<Self>(self);
   }
   /// A co-owning view from position + offset.
   Pointer getPointer(std::int64_t offset = 0) const {
@@ -216,48 +225,34 @@ class Pointer {
   void asByteBuffer() const&& = delete;  // the span would outlive this temporary handle
 
   /// Copies the source's window to the start of this one. They may overlap.
-  Pointer& put(const Pointer& source) & requires kWritable {
-    const std::int64_t count = within("put", "the source's length", source.remaining(), 0, remaining());
+  template <detail::Changeable Self>
+  Self put(this Self&& self, const Pointer& source) requires kWritable {
+    const std::int64_t count = self.within("put", "the source's length", source.remaining(), 0, self.remaining());
     const Element* from = source.current();
-    Element* to = current();
+    Element* to = self.current();
     if (std::less<>{}(to, from)) {
       std::copy_n(from, count, to);
     } else if (to != from) {
       std::copy_backward(from, from + count, to + count);
     }
-    return *this;
+    return std::forward<Self>(self);
   }
   /// Stores at the position.
-  template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer& put(const U& value) & {
-    **this = static_cast<Mutable>(value);
-    return *this;
+  template <std::convertible_to<Mutable> U, detail::Changeable Self>
+  Self put(this Self&& self, const U& value) requires kWritable {
+    *self = static_cast<Mutable>(value);
+    return std::forward<Self>(self);
   }
-  template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer& fill(const U& value) & {
-    if (isNull()) detail::throw_outside("fill", "offset", 0, window_);
+  template <std::convertible_to<Mutable> U, detail::Changeable Self>
+  Self fill(this Self&& self, const U& value) requires kWritable {
+    if (self.isNull()) detail::throw_outside("fill", "offset", 0, self.window_);
     const auto converted = static_cast<Mutable>(value);
-    for (Element& element : window()) element = converted;
-    return *this;
+    for (Element& element : self.window()) element = converted;
+    return std::forward<Self>(self);
   }
   /// Fills with the value-initialised element.
-  Pointer& zero() & requires kWritable { return fill(Mutable()); }
-
-  // On a temporary these give a value, so that a chain of them cannot dangle.
-  Pointer position(std::int64_t index) && { return std::move(position(index)); }
-  Pointer limit(std::int64_t index) && { return std::move(limit(index)); }
-  Pointer capacity(std::int64_t count) && { return std::move(capacity(count)); }
-  Pointer offsetAddress(std::int64_t offset) && { return std::move(offsetAddress(offset)); }
-  Pointer put(const Pointer& source) && requires kWritable { return std::move(put(source)); }
-  template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer put(const U& value) && {
-    return std::move(put(value));
-  }
-  template <std::convertible_to<Mutable> U>
-  requires kWritable Pointer fill(const U& value) && {
-    return std::move(fill(value));
-  }
-  Pointer zero() && requires kWritable { return std::move(zero()); }
+  template <detail::Changeable Self>
+  Self zero(this Self&& self) requires kWritable { return std::forward<Self>(self).fill(Mutable()); }
 
   /// The number of live handles; 0 when null or borrowed.
   std::int64_t referenceCount() const noexcept { return isNull() ? 0 : owner_.count(); }

@@ -1,6 +1,8 @@
 // Changes the byte order of a row of elements.
 #include "cpu/dispatch.hpp"
 
+#include <bit>
+
 #include "cpu/copy/byte_swap.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,15 +14,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-inline std::uint16_t swapped(std::uint16_t word) { return __builtin_bswap16(word); }
-inline std::uint32_t swapped(std::uint32_t word) { return __builtin_bswap32(word); }
-inline std::uint64_t swapped(std::uint64_t word) { return __builtin_bswap64(word); }
-
 template <class Word>
 void swap_bytes(void* data, int64_t bytes) {
   auto* words = static_cast<Word*>(data);
   const int64_t count = bytes / int64_t{sizeof(Word)};
-  for (int64_t i = 0; i < count; ++i) words[i] = swapped(words[i]);  // the compiler makes this one shuffle a vector
+  for (int64_t i = 0; i < count; ++i) words[i] = std::byteswap(words[i]);  // the compiler makes this one shuffle a vector
 }
 
 SwapBytes find_byte_swapper(int64_t element_size) {

@@ -83,7 +83,7 @@ HWY_NOINLINE void transpose_few_columns(T* target, const T* from, int64_t from_p
   constexpr bool kInPairs = sizeof(Unit) > sizeof(T);
   const hn::ScalableTag<Unit> d;
   HWY_ALIGN std::uint8_t places[16] = {};
-  for (int64_t j = 0; kInPairs && j < 2 * columns; ++j)
+  for (int64_t j = 0; kInPairs && j < std::min(2 * columns, std::ssize(places)); ++j)
     places[j] = static_cast<std::uint8_t>(j < columns ? 2 * j : 2 * (j - columns) + 1);
   const auto order = hn::BitCast(d, hn::LoadDup128(Bytes(), places));
   const Stride<T> pitch(from_pitch);

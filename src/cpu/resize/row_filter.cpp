@@ -224,7 +224,7 @@ bool try_lay_out_corners(RowFilter& filter, const Taps& taps) {
   if (std::ssize(outputs) < lanes || elements < kSide + filter.channels) return false;
   const std::vector<Output> last(outputs.end() - lanes, outputs.end());
   outputs.resize(static_cast<size_t>(round_up(std::ssize(outputs), lanes) - lanes));
-  outputs.insert(outputs.end(), last.begin(), last.end());
+  outputs.append_range(last);
   if (widest_group(outputs, kSide, kSide) > kSide) return false;
   filter.steps = 2;
   filter.two_steps_a_load = one_load_serves_two_steps(outputs, kSide, kSide, filter.channels);

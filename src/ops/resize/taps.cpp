@@ -21,7 +21,7 @@ void trim_zeros(Window& window, const double* weights) {
 
 void Taps::add_anywhere(int64_t first, std::span<const double> tap_weights) {
   Window window{0, static_cast<std::int32_t>(tap_weights.size()), std::ssize(weights)};
-  weights.insert(weights.end(), tap_weights.begin(), tap_weights.end());
+  weights.append_range(tap_weights);
   for (; first < 0 && window.count > 1; ++first, --window.count, ++window.weights_at) {
     weights.data()[window.weights_at + 1] += weights.data()[window.weights_at];
   }

@@ -1,5 +1,5 @@
 # A parent with strict warnings, loose arithmetic, and its own fmt and Boost.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(parent LANGUAGES CXX)
 enable_testing()
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wsign-conversion -Wold-style-cast -Werror -ffinite-math-only)
