@@ -30,7 +30,7 @@ int main(int argc, char** argv) try {
     const Tensor result = shrink(convention);
     const Tensor distance = result.clone();
     int worst = 0;
-    for (auto other = pytorch.span<std::uint8_t>().begin(); std::uint8_t & level : distance.span<std::uint8_t>()) {
+    for (auto other = pytorch.span<std::uint8_t>().begin(); std::uint8_t& level : distance.span<std::uint8_t>()) {
       const int difference = std::abs(level - *other++);
       worst = std::max(worst, difference);
       level = static_cast<std::uint8_t>(std::min(kGain * difference, 255));

@@ -20,10 +20,8 @@ namespace tenon::detail {
 
 /// A class joins the formatters by declaring `using FormatAsStreamed = void;`, and so need not be included here.
 template <class T>
-concept FormatsAsStreamed =
-    NamedEnum<T> || NamedTag<T> || std::same_as<T, Tensor> || std::same_as<T, Device> || requires {
-  typename T::FormatAsStreamed;
-};
+concept FormatsAsStreamed = NamedEnum<T> || NamedTag<T> || std::same_as<T, Tensor> || std::same_as<T, Device> ||
+                            requires { typename T::FormatAsStreamed; };
 
 /// A user's element prints through its formatter if it has one, else through its operator<<.
 struct FormatElement {

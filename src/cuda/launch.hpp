@@ -28,9 +28,7 @@ using runtime::kBlockThreads;
 
 /// The threads of a block fill a Shared in `load`, wait for each other, and read it in `store`.
 template <class Kernel>
-concept Cooperative = requires {
-  typename Kernel::Shared;
-};
+concept Cooperative = requires { typename Kernel::Shared; };
 
 #ifdef __CUDACC__
 

@@ -21,7 +21,7 @@ constexpr double kNanosecondsPerByte = 0.1;
 InputFile::InputFile(const FileErrors& errors, const std::filesystem::path& path) : errors_(errors) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   if (!descriptor_.adopt(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY))) errors_.cannot("open");
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_.get(), &status) != 0) errors_.cannot("open");
   if (!S_ISREG(status.st_mode)) errors_.refuse("it is {}", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   size_ = status.st_size;

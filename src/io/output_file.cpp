@@ -37,7 +37,7 @@ struct Target {
 /// Follows links, so that they survive the rename.
 Target find_target(const FileErrors& errors, fs::path path) {
   for (int links = 0; links <= kMostLinks; ++links) {
-    struct stat status {};
+    struct stat status{};
     if (lstat(path.c_str(), &status) != 0) {
       if (errno != ENOENT || !path.has_filename()) errors.cannot("create");
       return {std::move(path), std::nullopt};

@@ -9,7 +9,9 @@ using namespace tenon;
 using std::int64_t;
 
 template <class T, class Given>
-void is(Given&& /*value*/) requires std::same_as<std::remove_cvref_t<Given>, T> {}
+void is(Given&& /*value*/)
+  requires std::same_as<std::remove_cvref_t<Given>, T>
+{}
 
 template <class... Es>
 constexpr bool kErrors = (std::derived_from<Es, Error> && ...) && (std::constructible_from<Es, const char*> && ...);

@@ -15,9 +15,7 @@ using Args = FakeQuantWithMinMaxArgs;
 using PerChannel = FakeQuantWithMinMaxVarsPerChannel;
 
 template <class Op>
-constexpr bool kHasRangeBuilders = requires {
-  Op::Min(0).Max(1);
-};
+constexpr bool kHasRangeBuilders = requires { Op::Min(0).Max(1); };
 
 static_assert(kHasRangeBuilders<Args> && kHasRangeBuilders<FakeQuantWithMinMaxArgsGradient>);
 static_assert(!kHasRangeBuilders<FakeQuantWithMinMaxVars> && !kHasRangeBuilders<PerChannel>);

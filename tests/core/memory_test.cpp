@@ -18,13 +18,9 @@ namespace {
 constexpr int64_t kMebibyte = 1 << 20;
 
 template <class To, class From>
-concept Copies = requires(Pointer<To> to, Pointer<From> from) {
-  memory::memcpy(to, from, 0);
-};
+concept Copies = requires(Pointer<To> to, Pointer<From> from) { memory::memcpy(to, from, 0); };
 template <class T>
-concept Sets = requires(Pointer<T> to) {
-  memory::memset(to, 0, 0);
-};
+concept Sets = requires(Pointer<T> to) { memory::memset(to, 0, 0); };
 static_assert(Copies<float, std::byte> && Copies<UpsampleMode, const UpsampleMode> && Copies<char, UpsampleMode>);
 static_assert(!Copies<UpsampleMode, char> && !Copies<std::string, std::string> && !Copies<const int, int>);
 static_assert(Sets<float> && !Sets<UpsampleMode> && !Sets<bool>);
@@ -117,7 +113,7 @@ TEST_F(Memory, RacingThreadsNeverPassTheBudget) {
   std::atomic<int> faults = 0;
   {
     std::vector<std::jthread> threads(4);
-    for (int id = 0; std::jthread & thread : threads) {
+    for (int id = 0; std::jthread& thread : threads) {
       thread = std::jthread([&, mark = static_cast<std::byte>(id++)] {
         for (int i = 0; i < 1000; ++i) {
           try {

@@ -19,17 +19,11 @@ constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 constexpr int64_t kMin = std::numeric_limits<int64_t>::min();
 
 template <class T>
-concept GivesABuffer = requires(T&& pointer) {
-  std::forward<T>(pointer).asBuffer();
-};
+concept GivesABuffer = requires(T&& pointer) { std::forward<T>(pointer).asBuffer(); };
 template <class T, class U>
-concept MadeOf = requires(U element) {
-  Pointer<T>::of({element});
-};
+concept MadeOf = requires(U element) { Pointer<T>::of({element}); };
 template <class T>
-concept Assignable = requires(Pointer<T> pointer) {
-  pointer.zero();
-};
+concept Assignable = requires(Pointer<T> pointer) { pointer.zero(); };
 
 static_assert(GivesABuffer<Pointer<int>&> && !GivesABuffer<Pointer<int>> && !GivesABuffer<Pointer<void>&>);
 static_assert(!GivesABuffer<decltype(Pointer<int>().position(0).limit(0).fill(1))>);

@@ -100,7 +100,9 @@ TEST_F(Cuda, GuardsNest) {
   const OwnStream outer;
   const Tensor tensor = Tensor::of({1.0F, 2.0F}).to(kCUDA);
   const driver::Graph graph = outer.capture([&] {
-    { const gpu::StreamGuard inner(nullptr); }
+    {
+      const gpu::StreamGuard inner(nullptr);
+    }
     tensor.copy_(Tensor::of({5.0F}));
   });
   EXPECT_EQ(tensor.at<float>({1}), 2);

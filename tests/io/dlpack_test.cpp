@@ -118,10 +118,7 @@ TEST(DLPack, RunsTheDeleterOnceWhenItRefuses) {
       {[](DLTensor& tensor) { tensor.dtype.lanes = 4; }, "4 lanes"},
       {[](DLTensor& tensor) { tensor.dtype.code = kDLUInt; }, "code 1, 32 bits"},
       {[](DLTensor& tensor) { tensor.device.device_type = kDLMetal; }, "device_type is 8"},
-      {[](DLTensor& tensor) {
-         tensor.device = DLDevice{kDLCUDA, -1};
-       },
-       "names no device"},
+      {[](DLTensor& tensor) { tensor.device = DLDevice{kDLCUDA, -1}; }, "names no device"},
       {[](DLTensor& tensor) { tensor.device.device_type = kDLCUDA, tensor.byte_offset = 1; }, "not aligned"},
   };
   for (const auto& fault : faults) {

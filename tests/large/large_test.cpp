@@ -174,8 +174,7 @@ TEST(Large, MultipliesIntoAndOutOf) {
   const auto through = [&](const Tensor& input, const Dims& sizes) {
     const Tensor weight = random_tensor(random, sizes);
     Tensor output = Linear({{"weight", weight}}).forward(input);
-    expect_rows(
-        output, input, [&](const Tensor& row) { return reference::linear(row, weight, {}); }, 1e-3);
+    expect_rows(output, input, [&](const Tensor& row) { return reference::linear(row, weight, {}); }, 1e-3);
     return output;
   };
   through(through(rows, {2, kWidth}), {kWidth, 2});

@@ -41,10 +41,14 @@ struct FakeQuantAttrs : Range {
   [[nodiscard]] constexpr FakeQuantAttrs NarrowRange(bool narrow) const noexcept {
     return with(&FakeQuantAttrs::narrow_range_, narrow);
   }
-  [[nodiscard]] constexpr FakeQuantAttrs Min(float min) const noexcept requires HasMinMax<Range> {
+  [[nodiscard]] constexpr FakeQuantAttrs Min(float min) const noexcept
+    requires HasMinMax<Range>
+  {
     return with(&Range::min_, min);
   }
-  [[nodiscard]] constexpr FakeQuantAttrs Max(float max) const noexcept requires HasMinMax<Range> {
+  [[nodiscard]] constexpr FakeQuantAttrs Max(float max) const noexcept
+    requires HasMinMax<Range>
+  {
     return with(&Range::max_, max);
   }
 
@@ -76,8 +80,16 @@ struct FakeQuantOp {
 
   [[nodiscard]] static constexpr Attrs NumBits(std::int64_t bits) noexcept { return Attrs().NumBits(bits); }
   [[nodiscard]] static constexpr Attrs NarrowRange(bool narrow) noexcept { return Attrs().NarrowRange(narrow); }
-  [[nodiscard]] static constexpr Attrs Min(float min) noexcept requires HasMinMax<Range> { return Attrs().Min(min); }
-  [[nodiscard]] static constexpr Attrs Max(float max) noexcept requires HasMinMax<Range> { return Attrs().Max(max); }
+  [[nodiscard]] static constexpr Attrs Min(float min) noexcept
+    requires HasMinMax<Range>
+  {
+    return Attrs().Min(min);
+  }
+  [[nodiscard]] static constexpr Attrs Max(float max) noexcept
+    requires HasMinMax<Range>
+  {
+    return Attrs().Max(max);
+  }
 };
 
 }  // namespace detail

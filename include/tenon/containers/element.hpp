@@ -16,12 +16,16 @@ concept getter_is_not_past_the_last_slot = (Slot < Count);
 
 // One member and its static form. `Result` is a reference on an lvalue, and a value on a temporary.
 // NOLINTBEGIN(bugprone-macro-parentheses): qualifiers take none
-#define TENON_GETTER(N, Result, qualifiers)                                                                       \
-  constexpr Result get##N() qualifiers requires getter_is_not_past_the_last_slot<N, Count> {                      \
-    return static_cast<Self qualifiers>(*this).template get<N>();                                                 \
-  }                                                                                                               \
-  static constexpr Result get##N(Self qualifiers container) requires getter_is_not_past_the_last_slot<N, Count> { \
-    return static_cast<Self qualifiers>(container).template get<N>();                                             \
+#define TENON_GETTER(N, Result, qualifiers)                           \
+  constexpr Result get##N() qualifiers                                \
+    requires getter_is_not_past_the_last_slot<N, Count>               \
+  {                                                                   \
+    return static_cast<Self qualifiers>(*this).template get<N>();     \
+  }                                                                   \
+  static constexpr Result get##N(Self qualifiers container)           \
+    requires getter_is_not_past_the_last_slot<N, Count>               \
+  {                                                                   \
+    return static_cast<Self qualifiers>(container).template get<N>(); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -60,9 +64,7 @@ std::size_t hash_with(std::size_t seed, const T& element) {
 }
 
 template <class T>
-concept Streamable = requires(std::ostream& stream, const T& element) {
-  stream << element;
-};
+concept Streamable = requires(std::ostream& stream, const T& element) { stream << element; };
 
 struct StreamElement {
   template <Streamable T>

@@ -18,9 +18,7 @@ template <class Enum>
 struct EnumNames;
 
 template <class Enum>
-concept NamedEnum = requires {
-  EnumNames<Enum>::kNames;
-};
+concept NamedEnum = requires { EnumNames<Enum>::kNames; };
 
 namespace detail {
 

@@ -22,7 +22,7 @@ template <class U>
 using Promoted = decltype(+std::declval<const U&>());
 
 template <class U, class T>
-concept EntryFor = std::integral<Promoted<U>> ||(std::floating_point<Promoted<U>>&& std::floating_point<T>);
+concept EntryFor = std::integral<Promoted<U>> || (std::floating_point<Promoted<U>> && std::floating_point<T>);
 
 template <class Range, class T>
 concept RangeFor = requires(const Range& range) {

@@ -35,9 +35,14 @@ class Tuple : public detail::NumberedGetters<Tuple<Ts...>, sizeof...(Ts)> {
   using Element = std::tuple_element_t<I, std::tuple<Ts...>>;
 
  public:
-  constexpr Tuple() requires(std::is_default_constructible_v<Ts>&&...) = default;
-  constexpr Tuple(Ts... values) requires(sizeof...(Ts) > 0) : slots_{{std::forward<Ts>(values)}...} {}
-  constexpr Tuple(std::tuple<Ts...> values) requires(sizeof...(Ts) > 0)
+  constexpr Tuple()
+    requires(std::is_default_constructible_v<Ts> && ...)
+  = default;
+  constexpr Tuple(Ts... values)
+    requires(sizeof...(Ts) > 0)
+      : slots_{{std::forward<Ts>(values)}...} {}
+  constexpr Tuple(std::tuple<Ts...> values)
+    requires(sizeof...(Ts) > 0)
       : Tuple(std::make_from_tuple<Tuple>(std::move(values))) {}
 
   constexpr operator std::tuple<Ts...>() const& { return slots_.tie(); }
@@ -49,19 +54,25 @@ class Tuple : public detail::NumberedGetters<Tuple<Ts...>, sizeof...(Ts)> {
   constexpr Tuple put(Tuple other) && { return std::move(put(std::move(other))); }
 
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
-  constexpr Element<I>& get() & noexcept { return static_cast<detail::Slot<I, Element<I>>&>(slots_).element; }
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+  constexpr Element<I>& get() & noexcept {
+    return static_cast<detail::Slot<I, Element<I>>&>(slots_).element;
+  }
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
   constexpr const Element<I>& get() const& noexcept {
     return static_cast<const detail::Slot<I, Element<I>>&>(slots_).element;
   }
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
-  constexpr Element<I> get() && { return std::forward<Element<I>>(get<I>()); }
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+  constexpr Element<I> get() && {
+    return std::forward<Element<I>>(get<I>());
+  }
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
-  constexpr Element<I> get() const&& { return get<I>(); }
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+  constexpr Element<I> get() const&& {
+    return get<I>();
+  }
 
   /// Calls `function` with every element as its arguments.
   template <class Function>
@@ -69,10 +80,14 @@ class Tuple : public detail::NumberedGetters<Tuple<Ts...>, sizeof...(Ts)> {
     return std::apply(std::forward<Function>(function), slots_.tie());
   }
 
-  friend constexpr bool operator==(const Tuple& a, const Tuple& b) requires(std::equality_comparable<Ts>&&...) {
+  friend constexpr bool operator==(const Tuple& a, const Tuple& b)
+    requires(std::equality_comparable<Ts> && ...)
+  {
     return a.slots_.tie() == b.slots_.tie();
   }
-  friend constexpr auto operator<=>(const Tuple& a, const Tuple& b) requires(std::three_way_comparable<Ts>&&...) {
+  friend constexpr auto operator<=>(const Tuple& a, const Tuple& b)
+    requires(std::three_way_comparable<Ts> && ...)
+  {
     return a.slots_.tie() <=> b.slots_.tie();
   }
 

@@ -64,20 +64,22 @@ class Variant : public detail::NumberedGetters<Variant<Ts...>, sizeof...(Ts)> {
 
   /// Throws BadAlternative unless alternative I is held.
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
   constexpr const Alternative<I>& get() const& {
     if (index() != I) throw_not_held<I>();
     return boost::variant2::get<I>(storage_);
   }
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
   constexpr Alternative<I> get() && {
     if (index() != I) throw_not_held<I>();
     return boost::variant2::get<I>(std::move(storage_));
   }
   template <std::size_t I>
-  requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
-  constexpr Alternative<I> get() const&& { return get<I>(); }
+    requires detail::getter_is_not_past_the_last_slot<I, sizeof...(Ts)>
+  constexpr Alternative<I> get() const&& {
+    return get<I>();
+  }
 
   constexpr std::size_t index() const noexcept { return storage_.index(); }
 
@@ -94,18 +96,28 @@ class Variant : public detail::NumberedGetters<Variant<Ts...>, sizeof...(Ts)> {
   }
 
   /// PyTorch's name for the alternative held, such as "nearest-exact".
-  constexpr std::string_view name() const noexcept requires(NamedTag<Ts>&&...) { return names()[index()]; }
+  constexpr std::string_view name() const noexcept
+    requires(NamedTag<Ts> && ...)
+  {
+    return names()[index()];
+  }
 
-  static constexpr Variant parse(std::string_view name) requires(NamedTag<Ts>&&...) {
+  static constexpr Variant parse(std::string_view name)
+    requires(NamedTag<Ts> && ...)
+  {
     return std::array<Variant, sizeof...(Ts)>{Ts{}...}[detail::index_of_name("parse", name, names())];
   }
 
-  friend constexpr bool operator==(const Variant& a, const Variant& b) requires(std::equality_comparable<Ts>&&...) {
+  friend constexpr bool operator==(const Variant& a, const Variant& b)
+    requires(std::equality_comparable<Ts> && ...)
+  {
     return a.storage_ == b.storage_;
   }
 
   /// By index, then by value.
-  friend constexpr auto operator<=>(const Variant& a, const Variant& b) requires(std::three_way_comparable<Ts>&&...) {
+  friend constexpr auto operator<=>(const Variant& a, const Variant& b)
+    requires(std::three_way_comparable<Ts> && ...)
+  {
     using Ordering = std::common_comparison_category_t<std::compare_three_way_result_t<Ts>...>;
     if (a.index() != b.index()) return Ordering(a.index() <=> b.index());
     return a.with_index([&](auto held) -> Ordering {

@@ -69,7 +69,7 @@ concept Writable = std::is_trivially_copyable_v<T> && !std::is_const_v<T>;
 /// Bytes may move between equal types, or into a type that any bits make a value of.
 template <class From, class To>
 concept BytesFor = Writable<To> && std::is_trivially_copyable_v<From> &&
-    (tenon::detail::PlainBits<To> || std::is_same_v<std::remove_const_t<From>, To>);
+                   (tenon::detail::PlainBits<To> || std::is_same_v<std::remove_const_t<From>, To>);
 
 template <class To, class From>
 void move_bytes(const char* function, const Pointer<To>& to, const Pointer<From>& from, std::int64_t bytes) {
@@ -94,7 +94,7 @@ void memcpy(const Pointer<To>& to, const Pointer<From>& from, std::int64_t bytes
 }
 
 template <detail::Writable T>
-requires tenon::detail::PlainBits<T>
+  requires tenon::detail::PlainBits<T>
 void memset(const Pointer<T>& to, int byte, std::int64_t bytes) {
   std::byte* target = detail::window_bytes("memset", to, bytes);
   if (bytes > 0) std::memset(target, byte, static_cast<std::size_t>(bytes));

@@ -28,17 +28,15 @@ namespace detail {
 /// A type for which every bit pattern is a value, so that a cast to it forges nothing.
 template <class T>
 concept PlainBits = (std::is_arithmetic_v<T> && !std::same_as<std::remove_cv_t<T>, bool>) ||
-                    std::same_as<std::remove_cv_t<T>, std::byte> || requires {
-  typename T::PlainBitsTag;
-};
+                    std::same_as<std::remove_cv_t<T>, std::byte> || requires { typename T::PlainBitsTag; };
 
 template <class From, class To>
 concept CastableTo = std::same_as<To, const From> || std::is_void_v<From> || std::is_void_v<To> ||
-    (PlainBits<From>&& PlainBits<To> && (std::is_const_v<To> || !std::is_const_v<From>));
+                     (PlainBits<From> && PlainBits<To> && (std::is_const_v<To> || !std::is_const_v<From>));
 
 /// An explicit constructor may mean something else, as std::vector's does, unless it makes a number.
 template <class From, class To>
-concept ValueFor = std::convertible_to<const From&, To> ||(PlainBits<To>&& std::constructible_from<To, const From&>);
+concept ValueFor = std::convertible_to<const From&, To> || (PlainBits<To> && std::constructible_from<To, const From&>);
 
 template <class Self>
 concept Changeable = !std::is_const_v<std::remove_reference_t<Self>>;
@@ -117,24 +115,32 @@ class Pointer {
         owner_(other.owner_) {}
 
   /// `count` value-initialised elements, 64-byte aligned.
-  static Pointer allocate(std::int64_t count) requires kTyped {
+  static Pointer allocate(std::int64_t count)
+    requires kTyped
+  {
     return construct(count, [](void* place, std::int64_t) { ::new (place) Mutable(); });
   }
 
   /// Like allocate, but leaves the elements unset.
-  static Pointer allocateUninitialized(std::int64_t count) requires std::is_trivial_v<Element> {
+  static Pointer allocateUninitialized(std::int64_t count)
+    requires std::is_trivial_v<Element>
+  {
     static_assert(alignof(Element) <= detail::kAlignment, "allocate aligns to 64 bytes; use withDeallocator for more");
     return over(detail::allocate_block(count, sizeof(Element)), count);
   }
 
   template <class U = Mutable>
-  requires kTyped && detail::ValueFor<U, Mutable>
+    requires kTyped && detail::ValueFor<U, Mutable>
   static Pointer of(std::initializer_list<U> elements) {
     return construct(static_cast<std::int64_t>(elements.size()), [&](void* place, std::int64_t i) {
       ::new (place) Mutable(static_cast<Mutable>(elements.begin()[i]));
     });
   }
-  static Pointer of(std::initializer_list<Mutable> elements) requires kTyped { return of<Mutable>(elements); }
+  static Pointer of(std::initializer_list<Mutable> elements)
+    requires kTyped
+  {
+    return of<Mutable>(elements);
+  }
 
   static Pointer borrow(T* data, std::int64_t count) {
     return {detail::checked_window("Pointer::borrow", data, count, detail::kElementType<Element>), {}};
@@ -153,8 +159,8 @@ class Pointer {
 
   /// The same for a callable that takes a T*, or cannot be copied, or would take memory to store.
   template <std::invocable<std::remove_const_t<T>*> Free>
-  requires(!std::same_as<Free, Deallocator> && !std::convertible_to<Free, void (*)(void*)>) static Pointer
-      withDeallocator(T* data, std::int64_t count, Free free) {
+    requires(!std::same_as<Free, Deallocator> && !std::convertible_to<Free, void (*)(void*)>)
+  static Pointer withDeallocator(T* data, std::int64_t count, Free free) {
     return withDeallocator(data, count, detail::erase_deallocator(const_cast<std::remove_const_t<T>*>(data), free));
   }
 
@@ -206,14 +212,30 @@ class Pointer {
     return Pointer<U>(*this).getPointer(offset);
   }
 
-  Element& operator[](std::int64_t offset) const requires kTyped {
+  Element& operator[](std::int64_t offset) const
+    requires kTyped
+  {
     return current()[within("operator[]", "offset", offset, 0, remaining() - 1)];
   }
-  Element& operator*() const requires kTyped { return (*this)[0]; }
-  T* operator->() const requires kTyped { return std::addressof(**this); }
+  Element& operator*() const
+    requires kTyped
+  {
+    return (*this)[0];
+  }
+  T* operator->() const
+    requires kTyped
+  {
+    return std::addressof(**this);
+  }
 
-  std::span<Element> asBuffer() const& noexcept requires kTyped { return window(); }
-  auto asByteBuffer() const& requires std::is_trivially_copyable_v<Element> {
+  std::span<Element> asBuffer() const& noexcept
+    requires kTyped
+  {
+    return window();
+  }
+  auto asByteBuffer() const&
+    requires std::is_trivially_copyable_v<Element>
+  {
     // Writable bytes could forge a container, so only numbers give them.
     if constexpr (kWritable && detail::PlainBits<T>) {
       return std::as_writable_bytes(window());
@@ -226,7 +248,9 @@ class Pointer {
 
   /// Copies the source's window to the start of this one. They may overlap.
   template <detail::Changeable Self>
-  Self put(this Self&& self, const Pointer& source) requires kWritable {
+  Self put(this Self&& self, const Pointer& source)
+    requires kWritable
+  {
     const std::int64_t count = self.within("put", "the source's length", source.remaining(), 0, self.remaining());
     const Element* from = source.current();
     Element* to = self.current();
@@ -239,12 +263,16 @@ class Pointer {
   }
   /// Stores at the position.
   template <std::convertible_to<Mutable> U, detail::Changeable Self>
-  Self put(this Self&& self, const U& value) requires kWritable {
+  Self put(this Self&& self, const U& value)
+    requires kWritable
+  {
     *self = static_cast<Mutable>(value);
     return std::forward<Self>(self);
   }
   template <std::convertible_to<Mutable> U, detail::Changeable Self>
-  Self fill(this Self&& self, const U& value) requires kWritable {
+  Self fill(this Self&& self, const U& value)
+    requires kWritable
+  {
     if (self.isNull()) detail::throw_outside("fill", "offset", 0, self.window_);
     const auto converted = static_cast<Mutable>(value);
     for (Element& element : self.window()) element = converted;
@@ -252,7 +280,11 @@ class Pointer {
   }
   /// Fills with the value-initialised element.
   template <detail::Changeable Self>
-  Self zero(this Self&& self) requires kWritable { return std::forward<Self>(self).fill(Mutable()); }
+  Self zero(this Self&& self)
+    requires kWritable
+  {
+    return std::forward<Self>(self).fill(Mutable());
+  }
 
   /// The number of live handles; 0 when null or borrowed.
   std::int64_t referenceCount() const noexcept { return isNull() ? 0 : owner_.count(); }

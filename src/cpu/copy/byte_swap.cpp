@@ -18,7 +18,8 @@ template <class Word>
 void swap_bytes(void* data, int64_t bytes) {
   auto* words = static_cast<Word*>(data);
   const int64_t count = bytes / int64_t{sizeof(Word)};
-  for (int64_t i = 0; i < count; ++i) words[i] = std::byteswap(words[i]);  // the compiler makes this one shuffle a vector
+  for (int64_t i = 0; i < count; ++i)
+    words[i] = std::byteswap(words[i]);  // the compiler makes this one shuffle a vector
 }
 
 SwapBytes find_byte_swapper(int64_t element_size) {

@@ -197,8 +197,7 @@ template <class Kernel>
 void sweep_in_parallel(const Kernel& kernel, const RangeTable& table, int64_t count) {
   const Sweep sweep(kernel, table, count);
   const Tasks tasks = tasks_for(sweep.rows(), count);
-  parallel_for(
-      tasks, [&](int task) { sweep.run(tasks, task); }, Subnormals::kFlush);
+  parallel_for(tasks, [&](int task) { sweep.run(tasks, task); }, Subnormals::kFlush);
 }
 
 void run(const FakeQuantPlan& plan, const RangeTable& table) {

@@ -125,8 +125,7 @@ template <int64_t kRows>
 void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
   static constexpr auto kByVectors = []<int64_t... kLess>(std::integer_sequence<int64_t, kLess...>) {
     return std::array{&multiply_grid<kRows, kLess + 1, true>...};
-  }
-  (std::make_integer_sequence<int64_t, most_vectors(kRows)>());
+  }(std::make_integer_sequence<int64_t, most_vectors(kRows)>());
   constexpr int64_t kUsual = usual_vectors(kRows);
   const bool is_even = vectors % kUsual == 0 && overlap == 0;
   const int64_t usual =
@@ -146,8 +145,7 @@ void multiply_rows(Grid& grid, int64_t vectors, int64_t overlap) {
 void multiply(const Product& product) {
   static constexpr auto kByRows = []<int64_t... kLess>(std::integer_sequence<int64_t, kLess...>) {
     return std::array{&multiply_rows<kLess + 1>...};
-  }
-  (std::make_integer_sequence<int64_t, kLoneTileRows>());
+  }(std::make_integer_sequence<int64_t, kLoneTileRows>());
   if (product.row_count == 0 || product.strips.begin == product.strips.end) return;
   const Affine& affine = *product.affine;
   // Tiles of nearly equal height: 13 rows are 5, 4 and 4, with no slow 1. A small step would feel each division.

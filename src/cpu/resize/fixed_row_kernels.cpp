@@ -116,7 +116,7 @@ struct Unchanged : RowTypes<std::uint8_t, std::int32_t, 2> {
 
 template <bool kWide, int kSteps, bool kTwoStepsALoad>
 RowFilter::Kernel shuffle_kernel(const RowFilter& filter) {
-  return shuffled_kernel < Shuffle<kWide, kSteps, kTwoStepsALoad>, 2, kWide ? 1 : 2 > (filter);
+  return shuffled_kernel<Shuffle<kWide, kSteps, kTwoStepsALoad>, 2, kWide ? 1 : 2>(filter);
 }
 
 template <bool kWide>

@@ -84,7 +84,7 @@ Taps transposed(const Taps& taps) {
     if (window.count == 0) window.first = output;
     window.count = output - window.first + 1;
   });
-  for (Window previous{}; Window & window : result.windows) {
+  for (Window previous{}; Window& window : result.windows) {
     if (window.count == 0) window.first = previous.first;  // so that windows keep moving forward
     window.weights_at = previous.weights_at + previous.count;
     previous = window;

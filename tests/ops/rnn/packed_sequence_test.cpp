@@ -24,9 +24,7 @@ static_assert(std::is_same_v<decltype(T_PackedSequenceT_TensorTensor_T_T().get0(
 static_assert(std::is_same_v<decltype(T_PackedSequenceT_TensorTensor_T_T().get1().get0()), Tensor>);
 
 template <class T>
-concept HasThirdElement = requires(T container) {
-  container.get2();
-};
+concept HasThirdElement = requires(T container) { container.get2(); };
 static_assert(!HasThirdElement<T_PackedSequenceT_TensorTensor_T_T> && HasThirdElement<T_TensorTensorTensor_T>);
 
 TEST(PackedSequence, DerivesTheInverseAndWidensItsTables) {

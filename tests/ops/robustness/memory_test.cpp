@@ -35,7 +35,7 @@ void* operator new(std::size_t bytes, std::align_val_t alignment) {
   if (void* block = take(bytes, static_cast<std::size_t>(alignment))) return block;
   throw std::bad_alloc();
 }
-void* operator new(std::size_t bytes) { return operator new (bytes, std::align_val_t{alignof(std::max_align_t)}); }
+void* operator new(std::size_t bytes) { return operator new(bytes, std::align_val_t{alignof(std::max_align_t)}); }
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   return take(bytes, alignof(std::max_align_t));
 }

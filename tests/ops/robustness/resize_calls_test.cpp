@@ -62,9 +62,8 @@ Call draw_other_conventions(Dice& dice) {
           [=](const Tensors& in) -> Tensors { return {interpolate(in[0], mode, options)}; },
           [=](const Tensors& in) -> Tensors {
             const Elements x(in[0]);
-            return {generate({in[0].size(0), in[0].size(1), options.size[0], options.size[1]}, [&](int64_t* i) {
-              return x({i[0], i[1], 0, 0});
-            })};
+            return {generate({in[0].size(0), in[0].size(1), options.size[0], options.size[1]},
+                             [&](int64_t* i) { return x({i[0], i[1], 0, 0}); })};
           },
           [=](const Tensor& out, const Tensors& in) { interpolate_out(out, in[0], mode, options); },
           1e-3};

@@ -40,18 +40,9 @@ Call draw_views(Dice& dice) {
             const Elements x(in[0]);
             const Dims n = in[0].sizes();
             const int64_t sliced = n[2] > 1 ? (n[2] - 2) / step + 1 : 0;
-            return {generate({n[2], n[0], n[1]},
-                             [&](int64_t* i) {
-                               return x({i[1], i[2], i[0]});
-                             }),
-                    generate({n[0], n[1], sliced},
-                             [&](int64_t* i) {
-                               return x({i[0], i[1], 1 + i[2] * step});
-                             }),
-                    generate({n[1], n[2]},
-                             [&](int64_t* i) {
-                               return x({0, i[0], i[1]});
-                             }),
+            return {generate({n[2], n[0], n[1]}, [&](int64_t* i) { return x({i[1], i[2], i[0]}); }),
+                    generate({n[0], n[1], sliced}, [&](int64_t* i) { return x({i[0], i[1], 1 + i[2] * step}); }),
+                    generate({n[1], n[2]}, [&](int64_t* i) { return x({0, i[0], i[1]}); }),
                     tensor_of(in[0].numel(), values_of(in[0]), DType::kFloat64),
                     generate({2, n[0], n[1], n[2]}, [&](int64_t* i) { return x.at(i + 1); }),
                     in[0]};
@@ -62,9 +53,7 @@ Call draw_conversion(Dice& dice) {
   const DType valid = dice.dtype();
   const DType dtype = dice.option(valid, {static_cast<DType>(-1), static_cast<DType>(99)});
   return {{dice.whole({dice.between(2, 20), dice.width()}, 100, dice.dtype())},
-          [=](const Tensors& in) -> Tensors {
-            return {in[0].to(dtype), in[0].clone()};
-          },
+          [=](const Tensors& in) -> Tensors { return {in[0].to(dtype), in[0].clone()}; },
           [=](const Tensors& in) -> Tensors {
             std::vector<double> values = values_of(in[0]);
             for (double& value : values) {
