@@ -39,6 +39,7 @@ struct Batch {
 
   std::vector<Tensor> sequences(int64_t features) const {
     std::vector<Tensor> result;
+    result.reserve(static_cast<size_t>(size));
     for (int64_t i = 0; i < size; ++i) {
       result.push_back(noise({shortest + (longest - shortest) * i / std::max<int64_t>(size - 1, 1), features}));
     }

@@ -48,11 +48,13 @@ Extent checked_extent(std::string_view function, const Dims& sizes, const Dims& 
   Extent extent{0, 0};
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     int64_t reach = 0;
+    int64_t& end = strides[axis] < 0 ? extent.lowest : extent.highest;
     if (too_far(strides[axis]) ||
         __builtin_mul_overflow(std::max<int64_t>(sizes[axis] - 1, 0), strides[axis], &reach) || too_far(reach) ||
-        too_far((reach < 0 ? extent.lowest : extent.highest) += reach)) {
+        too_far(end + reach)) {
       fail(function, "sizes {} with strides {} overflow: a tensor spans at most 2^60 bytes", sizes, strides);
     }
+    end += reach;
   }
   return extent;
 }

@@ -169,7 +169,7 @@ TEST(Variant, HashesTheIndexAndTheValue) {
 TEST(Variant, LeavesStreamManipulatorsAlone) {
   std::ostringstream stream;
   using tenon::operator<<;
-  stream << Value(3) << std::endl << Tuple(1, 2) << std::flush;
+  stream << Value(3) << std::endl << Tuple(1, 2) << std::flush;  // NOLINT(performance-avoid-endl): it must compile
   EXPECT_EQ(stream.str(), "3\n(1, 2)");
 }
 

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_library(tenon_cuda_suite OBJECT ${sources})
 tenon_test_options(tenon_cuda_suite)
 target_link_libraries(tenon_cuda_suite PUBLIC tenon_test_support)
-target_precompile_headers(tenon_cuda_suite REUSE_FROM tenon_test_precompiled)
+tenon_reuse_precompiled(tenon_cuda_suite)
 
 set(kernels ${tenon_cuda_sources})
 list(FILTER kernels INCLUDE REGEX "\\.cu$")

@@ -55,6 +55,7 @@ TEST_IN_CHILD(FailingHeap, TheDeallocatorRunsOnceWhereverAdoptionFails) {
                                     [ballast = std::array<int, 64>()](int* count) { *count += 1 + ballast[0]; });
       failed = false;
     } catch (const OutOfMemory&) {
+      failed = true;
     }
     allocations_until_failure = -1;
     EXPECT_EQ(runs, 1) << "allocation " << failures;

@@ -90,6 +90,7 @@ StateDict random_parameters(test::Random& random, const LayerSizes& sizes) {
 RecurrentResult recurrent(const LayerSizes& sizes, const StateDict& parameters, const Tensor& sequence, const Tensor& h,
                           const Tensor& c) {
   std::vector<Values> steps;
+  steps.reserve(static_cast<size_t>(sequence.size(0)));
   for (int64_t t = 0; t < sequence.size(0); ++t) steps.push_back(test::values_of(sequence.select(0, t)));
   Values final_h;
   Values final_c;

@@ -81,6 +81,7 @@ Tensor interpolate(const Tensor& input, InterpolateMode mode, const InterpolateO
     const int64_t n = sizes[axis];
     const int64_t m = sizes[axis] = options.size[axis - 2];
     std::vector<Row> matrix;
+    matrix.reserve(static_cast<size_t>(m));
     for (int64_t i = 0; i < m; ++i) {
       matrix.push_back(
           (bytes || input.dtype() == DType::kFloat64 ? weights<double> : weights<float>)(n, m, i, mode, options));

@@ -49,7 +49,7 @@ Call prepare(const std::string& name, const Tensors& inputs, const Options& opti
 
 /// The allocating call; or, with the option "out", the `_out` form into a destination that is allocated once.
 template <class Allocating, class Into>
-Call allocating_or_out(const Options& options, Allocating allocating, Into into) {
+Call allocating_or_out(const Options& options, const Allocating& allocating, const Into& into) {
   if (!options.flag("out")) return [=](Tensors& results) { results.push_back(allocating()); };
   return [into, out = allocating()](Tensors& results) {
     into(out);

@@ -41,6 +41,7 @@ Call recurrent(const Tensors& inputs, const Options& options, const State& state
 
   const Tensor output = layer.forward(input, state).get0();
   std::vector<T_TensorTensor_T> steps;
+  steps.reserve(static_cast<std::size_t>(input.size(0)));
   for (std::int64_t t = 0; t < input.size(0); ++t) steps.emplace_back(output.select(0, t), input.select(0, t));
   output.copy_(Tensor::zeros({}));
   return [=, running = inputs[3].defined() ? copy_of(state) : layer.zero_state(input.size(1))](Tensors& results) {

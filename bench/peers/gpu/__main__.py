@@ -41,7 +41,7 @@ def time_of(timer: Timer) -> Times:
     def on_device(repeats: int, on_host: float) -> float:
         """The calls queue up behind a pause, so that the device never waits for the host."""
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(int((2 * repeats * on_host + 1e-4) * CLOCK_HERTZ))  # noqa: SLF001
+        torch.cuda._sleep(int((2 * repeats * on_host + 1e-4) * CLOCK_HERTZ))
         start.record()
         timer(repeats)
         end.record()

@@ -124,7 +124,7 @@ int int16_precision(const Taps& taps, int most) {
   double limit = std::ldexp(std::numeric_limits<std::int16_t>::max() + 0.5, -most);
   for (const Window& window : taps.windows) {
     for (const double weight : taps.weights_of(window)) {
-      for (; weight >= limit; limit *= 2) --precision;
+      for (; weight >= limit; --precision) limit *= 2;
     }
   }
   return precision;

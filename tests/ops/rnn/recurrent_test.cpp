@@ -21,8 +21,8 @@ LayerSizes random_sizes(Random& random, int64_t hidden) {
 }
 
 std::vector<Tensor> random_sequences(Random& random, int64_t batch, int64_t longest, int64_t features) {
-  std::vector<Tensor> sequences;
-  for (int64_t b = 0; b < batch; ++b) sequences.push_back(random_tensor(random, {draw(random, 1, longest), features}));
+  std::vector<Tensor> sequences(static_cast<size_t>(batch));
+  for (Tensor& sequence : sequences) sequence = random_tensor(random, {draw(random, 1, longest), features});
   return sequences;
 }
 
@@ -226,6 +226,7 @@ TEST(Recurrent, EightCallersShareOneLayer) {
     expected.push_back(layer.forward(inputs.back()));
   }
   std::vector<std::jthread> callers;
+  callers.reserve(inputs.size());
   for (size_t caller = 0; caller < inputs.size(); ++caller) {
     callers.emplace_back([&, caller] {
       for (int call = 0; call < 10; ++call) EXPECT_TRUE(near(layer.forward(inputs[caller]), expected[caller]));
