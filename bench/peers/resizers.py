@@ -50,6 +50,13 @@ def pillow(tensor: torch.Tensor, options: Options) -> torch.Tensor:
     return by_plane(tensor, lambda plane: np.asarray(Image.fromarray(plane).resize(size, kind)))
 
 
+def pillow_12(tensor: torch.Tensor, options: Options) -> torch.Tensor:
+    """Its passes are Pillow 13's, in another order."""
+    (height, width), (new_height, new_width) = tensor.shape[2:], options["size"]
+    halfway = [new_height, width] if height > max(new_height, 100 * width) else [height, new_width]
+    return pillow(pillow(tensor, options | {"size": halfway}), options)
+
+
 def opencv(tensor: torch.Tensor, options: Options) -> torch.Tensor:
     size, (fy, fx) = options.get("size"), options.get("scale_factor", (0, 0))
     flag = OPENCV_FLAGS[options["mode"]]

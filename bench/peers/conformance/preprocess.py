@@ -40,6 +40,9 @@ def torchvision_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Chec
     options: Options = {"shortest_edge": edge, "crop": [crop], **IMAGENET}
     yield check("torchvision on tensors", photo, steps(torch.from_numpy(photo).permute(2, 0, 1)), **options)
     yield check("torchvision on PIL images", photo, steps(Image.fromarray(photo)), convention="kPillow", **options)
+    size = [crop // 2, edge]  # so flat that Pillow shrinks the height of many photographs first
+    squashed = v2.Compose([v2.Resize(size), *finish])(Image.fromarray(photo))
+    yield check("torchvision on PIL images", photo, squashed, convention="kPillow", size=size, **IMAGENET)
 
 
 def clip_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Check]:

@@ -24,6 +24,7 @@ PYTORCH_MODES = {
     "trilinear": (3,),
 }
 FLOATS = [torch.float32, torch.float32, torch.float64, torch.float16, torch.bfloat16]
+PILLOWS = {"kPillow": resizers.pillow, "kPillow12": resizers.pillow_12}
 PRIMES = [2, 3, 5, 7, 13, 31, 61, 97, 127]
 # Height and width, before and after: 4K both ways, and rows too long for 16-bit indices.
 LARGE = [
@@ -86,12 +87,23 @@ def nearest_indices(inputs: int, options: Options, axis: int) -> torch.Tensor:
     return torch.arange(inputs) if len(read) == inputs else read
 
 
+def fused_linear(tensor: torch.Tensor, options: Options) -> torch.Tensor:
+    """Of PyTorch's two kernels, the one that rounds a coordinate once. It takes four interleaved channels or more."""
+    if tensor.dim() == 3:
+        key = "size" if "size" in options else "scale_factor"
+        return fused_linear(tensor[:, :, None], options | {"mode": "bilinear", key: [1, *options[key]]})[:, :, 0]
+    channels = tensor.shape[1]
+    return resizers.pytorch(channels_last(torch.cat([tensor] * math.ceil(4 / channels), 1)), options)[:, :channels]
+
+
 def pytorch_forward(tensor: torch.Tensor, options: Options) -> torch.Tensor:
     """PyTorch's answer, along a route that avoids the faults that docs/resize.md lists."""
     if options["mode"].startswith("nearest"):
         for axis, inputs in enumerate(tensor.shape[2:]):
             tensor = tensor.index_select(2 + axis, nearest_indices(inputs, options, axis))
         return tensor
+    if tensor.dtype == torch.float32 and options["mode"].endswith("linear") and not options["antialias"]:
+        return fused_linear(tensor, options)
     if tensor.dim() != 4 or not (options["antialias"] or tensor.dtype == torch.uint8):
         return resizers.pytorch(tensor, options)
 
@@ -182,15 +194,31 @@ def spread_of_nan(rng: np.random.Generator) -> Finding:
     return Finding("interpolate: outputs that are finite only in PyTorch", strays, detail=f"{sizes} {options}")
 
 
+def unfused_linear_check(rng: np.random.Generator) -> Check:
+    """PyTorch's other kernel can place an output one step of an f32 coordinate away."""
+    sizes, size = draw_shape(rng, axes := pick(rng, [1, 2, 3]), small=False)
+    tensor, options = random_tensor(rng, sizes), {"mode": ["linear", "bilinear", "trilinear"][axes - 1], "size": size}
+    bound = 3e-6 + 2 * float(np.spacing(np.float32(sizes[2:])).sum())
+    group = "interpolate kPyTorch linear modes f32, beside the kernel that rounds twice"
+    return Check(group, "interpolate", [tensor], options, [resizers.pytorch(tensor, options)], [bound])
+
+
+def inter_area_check(rng: np.random.Generator) -> Check:
+    sizes, size = draw_shape(rng, 2, small=False)
+    tensor, options = random_tensor(rng, sizes), {"convention": "kOpenCV", "mode": "area", "size": size}
+    expected = resizers.pytorch(tensor, options | {"mode": "inter-area"})
+    return Check("interpolate as PyTorch's inter-area f32", "interpolate", [tensor], options, [expected], [2e-5])
+
+
 def convention_check(rng: np.random.Generator, convention: str, small: bool) -> Check:
     sizes, size = draw_shape(rng, 2, small)
     dtype = pick(rng, [torch.uint8, torch.float32])
     tensor = random_tensor(rng, sizes, dtype)
     span = 255 if dtype == torch.uint8 else 2
     options: Options = {"convention": convention, "size": size}
-    if convention == "kPillow":
+    if convention in PILLOWS:
         options["mode"] = pick(rng, list(resizers.PILLOW_FILTERS))
-        expected, bound = resizers.pillow(tensor, options), 0 if dtype == torch.uint8 else 1e-6
+        expected, bound = PILLOWS[convention](tensor, options), 0 if dtype == torch.uint8 else 1e-6
     elif convention == "kOpenCV":
         options["mode"] = pick(rng, list(resizers.OPENCV_FLAGS))
         if rng.random() < 0.3:
@@ -215,6 +243,9 @@ def checks(rng: np.random.Generator, small: bool) -> Iterator[Check | Finding]:
         yield backward_check(rng, small)
     for _ in range(0 if small else 500):
         yield spread_of_nan(rng)
-    for convention in ("kPillow", "kOpenCV", "kTensorFlow", "kTensorFlowV1"):
+    for _ in range(0 if small else 100):
+        yield unfused_linear_check(rng)
+        yield inter_area_check(rng)
+    for convention in ("kPillow", "kOpenCV", "kTensorFlow", "kTensorFlowV1", "kPillow12"):
         for _ in range(35 if small else 600):
             yield convention_check(rng, convention, small)

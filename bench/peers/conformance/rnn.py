@@ -1,6 +1,7 @@
 """Packing, LSTM, GRU and Linear, against PyTorch."""
 
 import copy
+import hashlib
 import io
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from peers.check import Check, Finding
 from peers.recurrent import Job, Layer, random_packed, random_state
 
 BOUND = 1e-5
+RESEMBLYZER_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 
 
 def packing(rng: np.random.Generator, small: bool) -> Iterator[Check]:
@@ -124,7 +126,10 @@ def file_in_wheel(project: str, version: str, name: str) -> io.BytesIO:
 
 def speaker_encoder(rng: np.random.Generator) -> Iterator[Finding]:
     file = file_in_wheel("resemblyzer", "0.1.4", "resemblyzer/pretrained.pt")
-    tensors = torch.load(file, map_location="cpu", weights_only=True)["model_state"]
+    # PyTorch reads this old format only as a full pickle, which could run code. This very file holds only tensors.
+    if hashlib.sha256(file.getvalue()).hexdigest() != RESEMBLYZER_SHA256:
+        raise SystemExit("Resemblyzer's checkpoint is not the expected file")
+    tensors = torch.load(file, map_location="cpu", weights_only=False)["model_state"]
     layer = torch.nn.LSTM(40, 256, 3)
     layer.load_state_dict({name: tensors[f"lstm.{name}"] for name in layer.state_dict()})
     for loudness in (0.01, 0.1, 1):

@@ -116,7 +116,8 @@ def tolerance(peer: str, tensor: torch.Tensor, options: Options) -> float:
         overshoots = options["mode"] == "bicubic" and (peer == "OpenCV") != (options.get("convention") == "kOpenCV")
         return 64 if overshoots else 3
     # Libraries round an f32 coordinate differently, which shows on a long axis.
-    drift = 0 if peer == "PyTorch" else 2**-21 * max(tensor.shape[2:])
+    rounds_alike = peer == "PyTorch" and not options["mode"].endswith("linear")
+    drift = 0 if rounds_alike else 2**-21 * max(tensor.shape[2:])
     return drift + (0.05 if tensor.element_size() == 2 else 5e-3)
 
 

@@ -45,7 +45,7 @@ struct PreprocessOptions {
   float pad_value = 0;
 
   InterpolateMode mode = kBilinear;
-  /// Unset: on for kPyTorch and kPillow where the mode has it, else off.
+  /// Unset: on for PyTorch and Pillow where the mode has it, else off.
   std::optional<bool> antialias = {};
   Convention convention = Convention::kPyTorch;
 

@@ -10,14 +10,14 @@
 
 namespace tenon {
 
-/// Whose pixels to reproduce.
-enum class Convention { kPyTorch, kPillow, kOpenCV, kTensorFlow, kTensorFlowV1 };
+/// Whose pixels to reproduce. kPillow is Pillow 13, which changed the order of its passes.
+enum class Convention { kPyTorch, kPillow, kOpenCV, kTensorFlow, kTensorFlowV1, kPillow12 };
 
 template <>
 struct EnumNames<Convention> {
   static constexpr std::string_view kType = "Convention";
-  static constexpr std::array<std::string_view, 5> kNames = {"kPyTorch", "kPillow", "kOpenCV", "kTensorFlow",
-                                                             "kTensorFlowV1"};
+  static constexpr std::array<std::string_view, 6> kNames = {"kPyTorch",    "kPillow",       "kOpenCV",
+                                                             "kTensorFlow", "kTensorFlowV1", "kPillow12"};
 };
 
 struct InterpolateOptions {

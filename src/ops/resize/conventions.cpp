@@ -154,7 +154,7 @@ Taps tensorflow(const Spec& spec, const Axis& axis) {
 }  // namespace
 
 Taps convention_taps(const Spec& spec, size_t axis) {
-  constexpr std::array kByConvention = {pytorch, pillow, opencv, tensorflow, tensorflow};
+  constexpr std::array kByConvention = {pytorch, pillow, opencv, tensorflow, tensorflow, pillow};
   return kByConvention[ordinal(spec.convention)](spec, spec.axes[axis]);
 }
 

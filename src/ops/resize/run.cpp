@@ -11,12 +11,15 @@
 namespace tenon::resize {
 namespace {
 
-/// Pillow shrinks the height of a very narrow image first, and its rounding between the passes makes the order visible.
+/// Pillow shrinks the height of a tall image first, and its rounding between the passes makes the order visible.
 bool goes_height_first(const Spec& spec) {
   const Axis& height = spec.axes[kHeight];
   const Axis& width = spec.axes[kWidth];
-  return spec.convention == Convention::kPillow && spec.dtype == DType::kUInt8 && !spec.is_nearest() &&
-         height.outputs < height.inputs && height.inputs > 100 * width.inputs && width.outputs != width.inputs;
+  if (!is_pillow(spec.convention) || spec.dtype != DType::kUInt8 || spec.is_nearest() ||
+      height.outputs >= height.inputs || width.outputs == width.inputs)
+    return false;
+  if (spec.convention == Convention::kPillow12) return height.inputs > 100 * width.inputs;
+  return height.inputs - height.outputs > 2 * (width.inputs - width.outputs);
 }
 
 Axis untouched_axis(int64_t size) { return {size, size, 0, 0, size}; }

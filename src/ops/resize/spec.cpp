@@ -43,7 +43,7 @@ void check_mode(std::string_view function, InterpolateMode mode, const Interpola
     fail(function, "align_corners is set, but mode {} has none in convention {}", mode, convention);
   }
   const bool can_antialias =
-      pytorch ? has_antialias(mode) : convention == Convention::kPillow || convention == Convention::kTensorFlow;
+      pytorch ? has_antialias(mode) : is_pillow(convention) || convention == Convention::kTensorFlow;
   if (options.antialias && !can_antialias) {
     fail(function, "antialias is set, but mode {} has none in convention {}", mode, convention);
   }

@@ -30,6 +30,10 @@ struct Axis {
   bool is_flat() const { return inputs == 1 && outputs == 1; }
 };
 
+constexpr bool is_pillow(Convention convention) {
+  return convention == Convention::kPillow || convention == Convention::kPillow12;
+}
+
 struct Spec {
   std::array<Axis, 3> axes;  // those that the input lacks have size 1
   Filter filter = Filter::kNearest;

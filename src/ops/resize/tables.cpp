@@ -13,8 +13,7 @@ constexpr int64_t kWidestInexactFixedSum = 64;
 
 /// Whether the library itself filters uint8 in fixed point, with a uint8 image between the passes.
 bool is_bit_exact(const Spec& spec) {
-  return spec.convention == Convention::kPillow ||
-         (spec.convention == Convention::kPyTorch && spec.filter != Filter::kArea);
+  return is_pillow(spec.convention) || (spec.convention == Convention::kPyTorch && spec.filter != Filter::kArea);
 }
 
 Arithmetic choose_arithmetic(const Spec& spec, const std::array<AxisTable, 3>& axes) {
@@ -32,7 +31,7 @@ void make_fixed_point(const Spec& spec, AxisTable& width, AxisTable& height) {
   // Elsewhere nothing may be clipped before the end, so the passes meet in 16 bits, 5 of them a fraction.
   const int fraction = is_bit_exact(spec) || width.identity ? 0 : 5;
   for (AxisTable* axis : {&width, &height}) {
-    const int precision = spec.convention == Convention::kPillow && !axis->identity
+    const int precision = is_pillow(spec.convention) && !axis->identity
                               ? kMostPrecision
                               : int16_precision(axis->taps, is_bit_exact(spec) ? kMostPrecision : 16);
     axis->taps = to_fixed_point(std::move(axis->taps), precision);

@@ -57,15 +57,30 @@ TEST(Conventions, TensorFlowReadsTheInputAtAWindowsVeryStart) {
   EXPECT_NEAR(result.at<float>({0, 0, 0, 27'181}), 0.00068716763, 1e-7);  // from TensorFlow 2.22
 }
 
-TEST(Conventions, PillowShrinksAVeryNarrowImagesHeightFirst) {
-  Random random(1);
-  const Tensor image = random_pixels(random, {1, 3, 401, 4}, DType::kUInt8);
-  const auto resized = [](const Tensor& input, const Dims& size) {
-    return interpolate(input, kBicubic, {.size = size, .convention = Convention::kPillow});
+TEST(Conventions, EachPillowHasItsOwnOrderOfPasses) {
+  struct Case {
+    Convention convention;
+    Dims before;
+    Dims after;
+    bool height_first;
   };
-  EXPECT_TRUE(near(resized(image, {90, 7}), resized(resized(image, {90, 4}), {90, 7})));
-  const Tensor shorter = image.slice(2, 0, 400);
-  EXPECT_TRUE(near(resized(shorter, {90, 7}), resized(resized(shorter, {400, 7}), {90, 7})));
+  using enum Convention;
+  Random random(1);
+  for (const auto& [convention, before, after, height_first] : {
+           Case{kPillow, {71, 40}, {50, 30}, true},
+           Case{kPillow, {70, 40}, {50, 30}, false},
+           Case{kPillow, {51, 30}, {50, 40}, true},
+           Case{kPillow, {50, 30}, {51, 40}, false},
+           Case{kPillow12, {401, 4}, {90, 7}, true},
+           Case{kPillow12, {400, 4}, {90, 7}, false},
+       }) {
+    const auto resized = [&](const Tensor& input, const Dims& size) {
+      return interpolate(input, kBicubic, {.size = size, .convention = convention});
+    };
+    const Tensor image = random_pixels(random, {1, 3, before[0], before[1]}, DType::kUInt8);
+    const Tensor halfway = resized(image, height_first ? Dims{after[0], before[1]} : Dims{before[0], after[1]});
+    EXPECT_TRUE(near(resized(image, after), resized(halfway, after))) << before[0] << " by " << before[1];
+  }
 }
 
 TEST(PyTorchFaults, AntialiasingAColumn) {

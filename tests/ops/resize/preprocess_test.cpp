@@ -58,7 +58,7 @@ PreprocessOptions draw_options(Random& random, const ResizeCase& resize) {
     options.crop = {draw(random, 1, 16), draw(random, 1, 40)};
   }
   if (!resize.options.antialias && resize.mode != kNearestExact)
-    options.convention = intern<Convention>(static_cast<int>(random() % 5));
+    options.convention = values<Convention>()[random() % values<Convention>().size()];
   options.swap_red_blue = resize.sizes[1] >= 3 && random() % 2 == 0;
   for (int64_t channel = 1; channel < resize.sizes[1]; ++channel) {
     options.mean.push_back(0.125F * static_cast<float>(channel));

@@ -28,7 +28,7 @@ ResizeCase draw_case(Dice& dice, int64_t axes = 0) {
 InterpolateOptions perhaps_spoiled(Dice& dice, InterpolateOptions options) {
   options.size = dice.option(options.size, {{}, 0, -1, kHuge, {1, 1, 1, 1}});
   if (options.size.empty()) options.scale_factor = dice.pick<List<double>>({{}, 0, -1, 1e-30, 1e300, std::nan("")});
-  options.convention = dice.option(options.convention, {static_cast<Convention>(5), static_cast<Convention>(-1)});
+  options.convention = dice.option(options.convention, {static_cast<Convention>(6), static_cast<Convention>(-1)});
   options.recompute_scale_factor = dice.option(false, {true});
   return options;
 }
@@ -51,7 +51,7 @@ Call draw_interpolate(Dice& dice) {
 Call draw_other_conventions(Dice& dice) {
   using enum Convention;
   const ResizeCase resize = draw_case(dice, 2);
-  const Convention convention = dice.pick({kPillow, kOpenCV, kTensorFlow, kTensorFlowV1});
+  const Convention convention = dice.pick({kPillow, kOpenCV, kTensorFlow, kTensorFlowV1, kPillow12});
   const bool lanczos = (convention == kPillow || convention == kTensorFlow) && dice.between(0, 4) == 0;
   const auto mode = lanczos ? kLanczos : dice.pick<InterpolateMode>({kNearest, kBilinear, kBicubic, kArea});
   const InterpolateOptions options = perhaps_spoiled(dice, {.size = resize.options.size,
