@@ -172,9 +172,10 @@ struct Unadjusted {
   }
 };
 
-/// Four vectors of int32 as one of bytes, in order and saturated. On the way, `adjust` gets them as int16.
-template <class Byte = std::uint8_t, class V, class Adjust = Unadjusted>
-HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const Adjust& adjust = {}) {
+/// Four vectors of int32 as one of bytes, saturated. Each block of it has that block of each vector in turn. On the
+/// way, `adjust` gets them as int16.
+template <class Byte = std::uint8_t, class V, class Adjust>
+HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_blocks_to_bytes(const V (&v)[4], const Adjust& adjust) {
   const hn::ScalableTag<std::int16_t> words;
   const hn::ScalableTag<Byte> bytes;
   const auto low = adjust(hn::ReorderDemote2To(words, v[0], v[1]));
@@ -190,7 +191,18 @@ HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const
   const V packed{std::is_signed_v<Byte> ? _mm512_packs_epi16(low.raw, high.raw)
                                         : _mm512_packus_epi16(low.raw, high.raw)};
 #endif
-  return hn::BitCast(bytes, unpack_order<4>(packed));
+  return hn::BitCast(bytes, packed);
+#endif
+}
+
+/// The same, in order.
+template <class Byte = std::uint8_t, class V, class Adjust = Unadjusted>
+HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const Adjust& adjust = {}) {
+  const auto packed = narrow_blocks_to_bytes<Byte>(v, adjust);
+#if HWY_MAX_BYTES == 16
+  return packed;
+#else
+  return hn::BitCast(hn::ScalableTag<Byte>(), unpack_order<4>(hn::BitCast(hn::DFromV<V>(), packed)));
 #endif
 }
 

@@ -100,7 +100,12 @@ void move_tile(void* target, const void* source, const CopyTile& tile) {
   }
   const auto in_vectors =
       moves_in_vectors(tile.inner, sizeof(T)) ? kByStride.data()[tile.inner.from_stride + 1] : nullptr;
+  // A fill's few reads queue behind its writes, and those in bands are too far apart for the hardware to follow.
+  const bool fetches = tile.inner.from_stride == 0 && tile.outer.size == kBands && tile.distance == Distance::kMemory;
+  constexpr int64_t kPlanesAhead = 16;
   for_each_plane<T>(target, source, tile.planes, [&](T* to, const T* from) HWY_ATTR {
+    for (int band = 0; fetches && band < kBands; ++band)
+      __builtin_prefetch(from + band * tile.outer.from_stride + kPlanesAhead * tile.planes.from_stride);
     if (in_vectors != nullptr) return in_vectors(to, from, tile.inner.size, tile.outer);
     move_singly(to, from, tile.inner, tile.outer);
   });

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/floating.hpp"
 #include "core/parallel.hpp"
 #include "core/scratch.hpp"
 #include "cpu/cache.hpp"

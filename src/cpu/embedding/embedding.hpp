@@ -15,12 +15,4 @@ namespace tenon::cpu {
 /// The first entry of `values` outside [0, limit), as a fault of `list`.
 std::optional<IndexFault> find_outside(IndexFault::List list, IndexList values, int64_t limit);
 
-/// Calls `visitor` with a zero of a floating-point dtype's element type.
-template <class Visitor>
-decltype(auto) visit_floating(DType dtype, const Visitor& visitor) {
-  if (dtype == DType::kFloat32) return visitor(float{});
-  if (dtype == DType::kFloat64) return visitor(double{});
-  return dtype == DType::kFloat16 ? visitor(Float16{}) : visitor(BFloat16{});
-}
-
 }  // namespace tenon::cpu

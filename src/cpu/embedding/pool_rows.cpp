@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "core/floating.hpp"
 #include "cpu/cache.hpp"
 #include "cpu/embedding/embedding.hpp"
 #include "cpu/embedding/pool_rows.hpp"
@@ -297,8 +298,11 @@ Fetch choose_fetch(const PoolJob& job, Range bags, bool is_whole_row) {
   const int64_t end = job.starts[bags.end];
   const bool start_lines = all_start_lines(table.data, table.row_stride * size);
   const bool is_in_memory = bytes >= 14 << 20;
+  // Cores with AVX-512 keep more lines on their way.
+  const int64_t to_memory = HWY_MAX_BYTES == 64 ? std::clamp<int64_t>(16384 / row_bytes, 12, 64)
+                                                : std::clamp<int64_t>(6144 / row_bytes, 12, 32);
   const int64_t ahead = bytes <= (start_lines ? 192 : 512) << 10 ? end
-                        : is_in_memory                           ? std::clamp<int64_t>(16384 / row_bytes, 12, 64)
+                        : is_in_memory                           ? to_memory
                                                                  : std::clamp<int64_t>(8192 / row_bytes, 8, 24);
   const bool has_long_panels = is_whole_row || HWY_MAX_BYTES == 64;
   return {ahead, end, has_long_panels && !is_in_memory, is_whole_row && start_lines};

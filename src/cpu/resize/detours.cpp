@@ -6,6 +6,7 @@
 #include "core/scratch.hpp"
 #include "cpu/cache.hpp"
 #include "cpu/resize/resize.hpp"
+#include "ops/resize/passes.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -41,10 +42,8 @@ int64_t channels_in_a_part(const Job& job, int64_t wanted) {
 
 /// A job whose source has the sizes and dtype of this one's result.
 Job from_result(Job job) {
-  for (size_t axis = 0; axis < job.spec.axes.size(); ++axis) {
-    const int64_t size = job.spec.result_size(axis);
-    job.spec.axes[axis] = {.inputs = size, .outputs = size, .kept = size};
-  }
+  for (size_t axis = 0; axis < job.spec.axes.size(); ++axis)
+    job.spec.axes[axis] = resize::untouched_axis(job.spec.result_size(axis));
   job.spec.dtype = job.to_dtype;
   return job;
 }

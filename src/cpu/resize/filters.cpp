@@ -47,6 +47,13 @@ ColumnFilter float_column_filter(const resize::Taps& taps, int64_t widest, Arith
       float_column_kernel(from, padded), PackedTaps(taps, arithmetic, false), pad_taps(taps, arithmetic, padded), {}};
 }
 
+ColumnFilter byte_column_filter(const resize::Taps& taps, Rounding rounding) {
+  const bool wide = has_wide_weights(taps);
+  ColumnFilter filter{byte_column_kernel(wide), PackedTaps(taps, Arithmetic::kFixed, wide), {}, rounding};
+  for (size_t i = 0; i < taps.windows.size(); ++i) filter.taps.windows[i].count = taps.windows[i].count;
+  return filter;
+}
+
 int64_t vector_bytes() { return target() == Target::kBaseline ? 16 : target() == Target::kAvx2 ? 32 : 64; }
 
 bool has_wide_weights(const resize::Taps& taps) {

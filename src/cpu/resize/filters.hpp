@@ -176,6 +176,8 @@ struct ColumnFilter {
 
 /// `widest` is of the whole axis, so that a crop takes the same kernel.
 ColumnFilter float_column_filter(const resize::Taps& taps, int64_t widest, Arithmetic arithmetic, DType from);
+/// In fixed point, for windows that all start at row 0.
+ColumnFilter byte_column_filter(const resize::Taps& taps, Rounding rounding);
 
 struct RowFilter {
   using Kernel = void (*)(const RowFilter& filter, const RowBatch& batch);
@@ -249,5 +251,7 @@ auto visit_blendable(DType from, const Visitor& visitor) {
 
 /// Reads pairs of 16-bit rows, and writes uint8.
 ColumnFilter::Kernel fixed_column_kernel(bool wide);
+/// Reads and writes uint8.
+ColumnFilter::Kernel byte_column_kernel(bool wide);
 
 }  // namespace tenon::cpu

@@ -135,20 +135,26 @@ bool ResizePipeline::are_end_to_end(int64_t length, int64_t from_pitch, int64_t 
 
 /// Brings adjacent source rows into the form that the filters read.
 void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to) const {
+  int64_t length = tile.strip->from_count * channels_;
+  if (!plan_.first_rows.empty()) {
+    for (int64_t i = 0; i < rows; ++i)
+      blend_early(tile, row + i, {tile.from + plan_.first_rows.data()[row + i] * from_pitch_, from_pitch_}, to.at(i),
+                  length);
+    return;
+  }
   const std::byte* from = tile.from + row * from_pitch_;
   if (!plan_.blends_depth) return gather(tile, {from, from_pitch_}, rows, to);
-  int64_t length = tile.strip->from_count * channels_;
-  if (plan_.gathered_depths == 0 && are_end_to_end(length, from_pitch_, to.pitch)) length *= std::exchange(rows, 1);
-  const int64_t depth_pitch = job_.from_strides.depth * from_size_;
-  const Window window = plan_.depth.taps.windows[static_cast<size_t>(tile.depth)];
-  for (int64_t i = 0; i < rows; ++i) {
-    Rows slices{from + i * from_pitch_, depth_pitch};
-    if (plan_.gathered_depths > 0) {
-      gather(tile, {slices.data, depth_pitch}, window.count, {tile.gathered, plan_.stage_pitch});
-      slices = {tile.gathered, plan_.stage_pitch};
-    }
-    plan_.depth.kernel(plan_.depth, tile.depth, 1, slices, {to.data + i * to.pitch, 0}, length);
+  if (plan_.gathered_rows == 0 && are_end_to_end(length, from_pitch_, to.pitch)) length *= std::exchange(rows, 1);
+  for (int64_t i = 0; i < rows; ++i)
+    blend_early(tile, tile.depth, {from + i * from_pitch_, job_.from_strides.depth * from_size_}, to.at(i), length);
+}
+
+void ResizePipeline::blend_early(const Tile& tile, int64_t output, Rows from, std::byte* to, int64_t length) const {
+  if (plan_.gathered_rows > 0) {
+    gather(tile, from, plan_.early.taps.windows.data()[output].count, {tile.gathered, plan_.stage_pitch});
+    from = {tile.gathered, plan_.stage_pitch};
   }
+  plan_.early.kernel(plan_.early, output, 1, from, {to, 0}, length);
 }
 
 void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {

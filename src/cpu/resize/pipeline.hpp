@@ -13,7 +13,7 @@ class ResizePipeline {
   ResizePipeline(const resize::Job& job, const ResizeKey& key, const ResizePlan& plan);
 
   int64_t scratch_bytes() const {
-    return ring_bytes_ + 2 * plan_.stage_bytes + sink_.scratch_bytes() + plan_.gathered_depths * plan_.stage_pitch;
+    return ring_bytes_ + 2 * plan_.stage_bytes + sink_.scratch_bytes() + plan_.gathered_rows * plan_.stage_pitch;
   }
   /// The images that are resized apart: one for each sample, plane and output depth.
   int64_t slices() const { return job_.batch * planes_ * depths_; }
@@ -40,6 +40,7 @@ class ResizePipeline {
   int64_t end_of(int64_t row) const;
   bool are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const;
   void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
+  void blend_early(const Tile& tile, int64_t output, Rows from, std::byte* to, int64_t length) const;
   void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
   void filter_source(const Tile& tile, const std::int32_t* sources, Band to, int64_t count) const;
   void run_rows_only(const Tile& tile, Range rows) const;

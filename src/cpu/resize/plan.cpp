@@ -7,6 +7,7 @@
 #include "cpu/cache.hpp"
 #include "cpu/resize/row_filter.hpp"
 #include "cpu/resize/row_method.hpp"
+#include "ops/resize/passes.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -72,7 +73,7 @@ DType work_dtype_of(Arithmetic arithmetic, DType source) {
 /// Fills a plan in, one decision after another.
 class Planner {
  public:
-  Planner(ResizePlan& plan, const ResizeKey& key) : plan_(plan), key_(key), tables_(key.spec) {}
+  Planner(ResizePlan& plan, const ResizeKey& key) : plan_(plan), key_(key), tables_(resize::late_pass(key.spec)) {}
 
   void run() {
     plan_.work_dtype = work_;
@@ -81,6 +82,7 @@ class Planner {
     choose_order();
     plan_height();
     plan_depth();
+    if (height_goes_first_) plan_early_height();
     plan_strips();
     size_stage();
     if (uses_ring()) size_ring();
@@ -97,7 +99,7 @@ class Planner {
     const double columns_first = width_.step * blend + row_choice_.cycles;
 
     plan_.blends_depth = !copies_ && !depth_.identity;
-    const bool blends_in_place = can_blend_source() && !plan_.blends_depth;
+    const bool blends_in_place = can_blend_source() && !plan_.blends_depth && !height_goes_first_;
     const bool ring_too_large = !blends_in_place && height_.widest > kMostStagedRows && width_.step > 1;
     double cycles = row_choice_.cycles;
     // The doubling kernel sums along rows first, and so must a crop that cannot use it.
@@ -163,9 +165,20 @@ class Planner {
   void plan_depth() {
     for (Window& window : depth_.taps.windows) plan_.first_depths.push_back(std::exchange(window.first, 0));
     if (!plan_.blends_depth) return;
-    if (!can_blend_source()) plan_.gathered_depths = depth_.widest;
-    plan_.depth = float_column_filter(depth_.taps, depth_.widest, tables_.arithmetic,
+    if (!can_blend_source()) plan_.gathered_rows = depth_.widest;
+    plan_.early = float_column_filter(depth_.taps, depth_.widest, tables_.arithmetic,
                                       can_blend_source() ? key_.spec.dtype : work_);
+  }
+
+  void plan_early_height() {
+    resize::Tables tables(resize::early_pass(key_.spec));
+    AxisTable& height = tables.axes[resize::kHeight];
+    if (key_.stacked > 1) height.taps = resize::repeated(height.taps, key_.stacked);
+    for (Window& window : height.taps.windows) plan_.first_rows.push_back(std::exchange(window.first, 0));
+    if (!key_.dense_rows) plan_.gathered_rows = height.widest;
+    plan_.early = byte_column_filter(height.taps, height.rounding);
+    const int64_t vectors = ceil_div(width_.taps.inputs * pixel_bytes_, vector_bytes());
+    plan_.slice_nanoseconds += static_cast<double>(vectors * std::ssize(height.taps.weights));
   }
 
   void plan_strips() {
@@ -291,6 +304,7 @@ class Planner {
   AxisTable& depth_ = tables_.axes[resize::kDepth];
   AxisTable& height_ = tables_.axes[resize::kHeight];
   const AxisTable& width_ = tables_.axes[resize::kWidth];
+  bool height_goes_first_ = resize::goes_height_first(key_.spec);
   bool fixed_ = tables_.arithmetic == Arithmetic::kFixed;
   bool copies_ = tables_.arithmetic == Arithmetic::kCopy;
   DType work_ = work_dtype_of(tables_.arithmetic, key_.spec.dtype);
@@ -304,8 +318,9 @@ class Planner {
 ResizePlan::ResizePlan(const ResizeKey& key) { Planner(*this, key).run(); }
 
 size_t ResizePlan::bytes() const {
-  size_t total = sizeof(*this) + height.bytes() + depth.bytes() +
-                 (source_rows.size() + oldest_needed.size() + first_unready.size()) * sizeof(std::int32_t);
+  size_t total =
+      sizeof(*this) + height.bytes() + early.bytes() +
+      (first_rows.size() + source_rows.size() + oldest_needed.size() + first_unready.size()) * sizeof(std::int32_t);
   for (const Strip& strip : strips) total += sizeof(strip) + strip.filter.bytes();
   return total;
 }

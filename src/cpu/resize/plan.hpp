@@ -51,9 +51,12 @@ struct ResizePlan {
   CornerKernel blend_corners = nullptr;
   ConvertRow convert_source = nullptr;  // null unless rows are dense
 
-  ColumnFilter depth;  // its windows count from first_depths
+  // Blends the source as it is staged: along the depth, or along a height that goes first in fixed point. Its windows
+  // count from first_depths or from first_rows.
+  ColumnFilter early;
   std::vector<std::int32_t> first_depths;
-  int64_t gathered_depths = 0;  // the rows to gather for one blend, where it cannot read the source itself
+  std::vector<std::int32_t> first_rows;
+  int64_t gathered_rows = 0;  // the rows to gather for one blend, where it cannot read the source itself
 
   // With kRowsOnly, each output's source. With a ring, the rows that some output reads, in which its windows count.
   std::vector<std::int32_t> source_rows;

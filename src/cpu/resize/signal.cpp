@@ -236,7 +236,7 @@ bool is_faster_without_a_table(const resize::Job& job) {
 bool has_signal_kernel(const resize::Spec& spec) {
   const bool is_area = spec.filter == resize::Filter::kArea;
   if (spec.convention != Convention::kPyTorch) return false;
-  if (spec.backward && (is_area || element_size(spec.dtype) < 4)) return false;  // too rare to repay their code
+  if (spec.backward && !is_area && element_size(spec.dtype) < 4) return false;  // too rare to repay their code
   return spec.is_nearest() ||
          ((is_area || spec.filter == resize::Filter::kLinear) && !spec.antialias && is_floating_point(spec.dtype));
 }

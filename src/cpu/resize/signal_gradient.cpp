@@ -1,11 +1,11 @@
-// Walks through the outputs in order. Those that lie after one input add up, in a register, what they give to it and to
-// the next.
+// The gradient of long signals, a piece of the inputs at a time. It walks in order through the outputs that read them.
 #include "cpu/dispatch.hpp"
 
 #include <algorithm>
 #include <bit>
 
 #include "core/convert.hpp"
+#include "core/floating.hpp"
 #include "core/parallel.hpp"
 #include "cpu/resize/signal.hpp"
 #include "ops/resize/coordinates.hpp"
@@ -31,6 +31,44 @@ HWY_INLINE void with_unit_stride(int64_t stride, const Loop& loop) {
   stride == 1 ? loop(std::integral_constant<int64_t, 1>()) : loop(stride);
 }
 
+/// Calls add_up(sums, gradients) for each signal, with zeroed sums; then stores total(sums, i) as each of `inputs`.
+template <class T, class AddUp, class Total>
+HWY_INLINE void sum_each_signal(const Job& job, Range inputs, const AddUp& add_up, const Total& total) {
+  for (int64_t sample = 0; sample < job.batch; ++sample) {
+    for (int64_t channel = 0; channel < job.channels; ++channel) {
+      HWY_ALIGN double sums[2 * (kInputsAtOnce + 1)] = {};
+      add_up(sums, reinterpret_cast<const T*>(job.from) + job.from_strides.of_plane(sample, channel));
+      T* to = reinterpret_cast<T*>(job.to) + job.to_strides.of_plane(sample, channel) +
+              inputs.begin * job.to_strides.column;
+      with_unit_stride(job.to_strides.column, [&](auto stride) TENON_INLINE_LAMBDA {
+        for (int64_t i = 0; i < inputs.end - inputs.begin; ++i) to[i * stride] = convert<T>(total(sums, i));
+      });
+    }
+  }
+}
+
+/// Adjacent windows of the area mode share at most one input.
+template <class T>
+void spread_means(const Job& job, Range inputs) {
+  const resize::Axis& axis = job.spec.axes[resize::kWidth];
+  const Range outputs{inputs.begin * axis.outputs / axis.inputs, ceil_div(inputs.end * axis.outputs, axis.inputs)};
+  const int64_t stride = job.from_strides.column;
+  const auto add_up = [&](double* sums, const T* gradients) TENON_INLINE_LAMBDA {
+    resize::PyTorchAreas areas(outputs.begin, axis);
+    for (int64_t output = outputs.begin; output < outputs.end; ++output) {
+      const auto [begin, end] = areas.next();
+      const double share = static_cast<double>(gradients[output * stride]) / static_cast<double>(end - begin);
+      const int64_t first = std::max(begin, inputs.begin) - inputs.begin;
+      const int64_t last = std::min(end, inputs.end) - inputs.begin - 1;
+      sums[first] += share;
+      sums[last > first ? last : kInputsAtOnce] = share;  // a spare sum saves a branch
+      for (int64_t i = first + 1; i < last; ++i) sums[i] = share;
+    }
+  };
+  sum_each_signal<T>(job, inputs, add_up, [](const double* sums, int64_t i) TENON_INLINE_LAMBDA { return sums[i]; });
+}
+
+/// The outputs that lie after one input add up, in a register, what they give to it and to the next.
 template <class T, bool kNearest>
 class SignalGradient {
  public:
@@ -43,22 +81,12 @@ class SignalGradient {
         align_corners_(job.spec.align_corners) {}
 
   void run(Range inputs) const {
-    for (auto first = static_cast<int>(inputs.begin); first < inputs.end; first += kInputsAtOnce) {
-      const auto count = static_cast<int>(std::min<int64_t>(kInputsAtOnce, inputs.end - first));
-      const Range outputs{first_output_from(first - 1), first_output_from(first + count)};
-      for (int64_t sample = 0; sample < job_.batch; ++sample) {
-        for (int64_t channel = 0; channel < job_.channels; ++channel) {
-          HWY_ALIGN double sums[2 * (kInputsAtOnce + 1)] = {};
-          add_up(sums, first - 1, reinterpret_cast<const T*>(job_.from) + job_.from_strides.of_plane(sample, channel),
-                 outputs);
-          T* to = reinterpret_cast<T*>(job_.to) + job_.to_strides.of_plane(sample, channel) +
-                  first * job_.to_strides.column;
-          with_unit_stride(job_.to_strides.column, [&](auto stride) TENON_INLINE_LAMBDA {
-            for (int64_t i = 0; i < count; ++i) to[i * stride] = convert<T>(sums[2 * i + 1] + sums[2 * i + 2]);
-          });
-        }
-      }
-    }
+    const auto before = static_cast<int>(inputs.begin - 1);
+    const Range outputs{first_output_from(before), first_output_from(static_cast<int>(inputs.end))};
+    sum_each_signal<T>(
+        job_, inputs,
+        [&](double* sums, const T* gradients) TENON_INLINE_LAMBDA { add_up(sums, before, gradients, outputs); },
+        [](const double* sums, int64_t i) TENON_INLINE_LAMBDA { return sums[2 * i + 1] + sums[2 * i + 2]; });
   }
 
  private:
@@ -133,10 +161,17 @@ class SignalGradient {
 }  // namespace
 
 void sum_signal_gradients(const Job& job, Range inputs) {
-  const auto run = [&]<class T>(T) {
-    job.spec.is_nearest() ? SignalGradient<T, true>(job).run(inputs) : SignalGradient<T, false>(job).run(inputs);
-  };
-  job.spec.dtype == DType::kFloat64 ? run(double{}) : run(float{});
+  for (int64_t first = inputs.begin; first < inputs.end; first += kInputsAtOnce) {
+    const Range piece{first, std::min(first + kInputsAtOnce, inputs.end)};
+    const auto run = [&]<class T>(T) {
+      job.spec.is_nearest() ? SignalGradient<T, true>(job).run(piece) : SignalGradient<T, false>(job).run(piece);
+    };
+    if (job.spec.filter == resize::Filter::kArea) {
+      visit_floating(job.spec.dtype, [&]<class T>(T) { spread_means<T>(job, piece); });
+    } else {
+      job.spec.dtype == DType::kFloat64 ? run(double{}) : run(float{});
+    }
+  }
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

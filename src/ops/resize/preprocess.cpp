@@ -162,7 +162,7 @@ void write_together(std::string_view function, std::span<const Tensor> images, c
   for (const Tensor& image : images) {
     auto [source, place, spec] = check_source(function, image, options);
     if (source.numel() == 0) continue;
-    resize::run_early_pass(function, spec, source);
+    resize::run_early_pass_on_gpu(function, spec, source);
     jobs.push_back({resize::make_job(spec, sources.emplace_back(std::move(source)), result, &normalization),
                     std::max<int64_t>(place.top, 0), std::max<int64_t>(place.left, 0)});
   }

@@ -7,30 +7,9 @@
 #include "core/check.hpp"
 #include "cpu/resize/resize.hpp"
 #include "cuda/ops.hpp"
+#include "ops/resize/passes.hpp"
 
 namespace tenon::resize {
-namespace {
-
-/// Pillow shrinks the height of a tall image first, and its rounding between the passes makes the order visible.
-bool goes_height_first(const Spec& spec) {
-  const Axis& height = spec.axes[kHeight];
-  const Axis& width = spec.axes[kWidth];
-  if (!is_pillow(spec.convention) || spec.dtype != DType::kUInt8 || spec.is_nearest() ||
-      height.outputs >= height.inputs || width.outputs == width.inputs)
-    return false;
-  if (spec.convention == Convention::kPillow12) return height.inputs > 100 * width.inputs;
-  return height.inputs - height.outputs > 2 * (width.inputs - width.outputs);
-}
-
-Axis untouched_axis(int64_t size) { return {size, size, 0, 0, size}; }
-
-void run_job(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
-             const Normalization* normalization) {
-  const Job job = make_job(spec, source, result, normalization);
-  source.device() == kCPU ? cpu::resize(function, job) : cuda::resize({function, source.device()}, job);
-}
-
-}  // namespace
 
 Strides strides_of(const Tensor& tensor) {
   const Dims& strides = tensor.strides();
@@ -73,27 +52,22 @@ Job make_job(const Spec& spec, const Tensor& source, const Tensor& result, const
           normalization};
 }
 
-void run_early_pass(std::string_view function, Spec& spec, Tensor& source) {
+void run_early_pass_on_gpu(std::string_view function, Spec& spec, Tensor& source) {
   if (!goes_height_first(spec)) return;
-  Spec first = spec;
-  first.axes[kWidth] = untouched_axis(spec.axes[kWidth].inputs);
-  const Tensor shortened = allocate_result(first, source);
-  run_job(function, first, source, shortened, nullptr);
-  spec.axes[kHeight] = untouched_axis(spec.axes[kHeight].kept);
+  const Tensor shortened = allocate_result(early_pass(spec), source);
+  run(function, early_pass(spec), source, shortened);
+  spec = late_pass(spec);
   source = shortened;
 }
 
 void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,
          const Normalization* normalization) {
   if (result.numel() == 0) return;
-  if (goes_height_first(spec)) {
-    Spec rest = spec;
-    Tensor shortened = source;
-    run_early_pass(function, rest, shortened);
-    run_job(function, rest, shortened, result, normalization);
-  } else {
-    run_job(function, spec, source, result, normalization);
-  }
+  if (source.device() == kCPU) return cpu::resize(function, make_job(spec, source, result, normalization));
+  Spec rest = spec;
+  Tensor shortened = source;
+  run_early_pass_on_gpu(function, rest, shortened);
+  cuda::resize({function, source.device()}, make_job(rest, shortened, result, normalization));
 }
 
 }  // namespace tenon::resize

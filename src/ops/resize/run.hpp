@@ -20,8 +20,8 @@ Dims result_sizes(const Spec& spec, Dims sizes);
 /// For a `result` that is apart from `source`.
 Job make_job(const Spec& spec, const Tensor& source, const Tensor& result, const Normalization* normalization);
 
-/// The few resizes that need a pass of their own first get it here, and the two arguments become those of the rest.
-void run_early_pass(std::string_view function, Spec& spec, Tensor& source);
+/// Where the height goes first, a GPU takes that pass apart. The two arguments become those of the rest.
+void run_early_pass_on_gpu(std::string_view function, Spec& spec, Tensor& source);
 
 /// Resizes `source` into `result`, on their device. Both are (N, C, spatial...), and apart.
 void run(std::string_view function, const Spec& spec, const Tensor& source, const Tensor& result,

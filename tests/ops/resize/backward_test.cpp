@@ -89,6 +89,26 @@ TEST(InterpolateBackward, OfAVeryLongSignal) {
   expect_adjoint(random, {{1, 2, 70'001}, kLinear, {.size = 1'050'001, .align_corners = true}}, DType::kFloat64, 1e-8);
 }
 
+TEST(InterpolateBackward, OfAVeryLongSignalsMeans) {
+  Random random(5);
+  const ExecutorGuard backwards(3, run_backwards);
+  for (const auto& [inputs, outputs] :
+       {std::pair<int64_t, int64_t>(1'050'001, 333'337), {333'337, 1'050'001}, {1'050'001, 7}, {3, 1'050'001}}) {
+    const Tensor gradient = random_tensor(random, {1, 1, outputs}, DType::kFloat16);
+    std::vector<double> expected(static_cast<size_t>(inputs));
+    for (int64_t output = 0; const double value : values_of(gradient)) {
+      const int64_t begin = output * inputs / outputs;
+      const int64_t end = (++output * inputs + outputs - 1) / outputs;
+      for (int64_t i = begin; i < end; ++i)
+        expected[static_cast<size_t>(i)] += value / static_cast<double>(end - begin);
+    }
+    for (const DType dtype : {DType::kFloat64, DType::kFloat16}) {
+      const Tensor result = interpolate_backward(gradient.to(dtype), {1, 1, inputs}, kArea, {.size = outputs});
+      EXPECT_TRUE(near(result, tensor_of({1, 1, inputs}, expected, dtype))) << inputs << " to " << outputs;
+    }
+  }
+}
+
 TEST(InterpolateBackward, GivesZeroToInputsThatNothingRead) {
   const Tensor gradient = interpolate_backward(tensor_of({1, 1, 2}, {3, 4}), {1, 1, 6}, kNearest, {.size = 2});
   EXPECT_EQ(values_of(gradient), (std::vector<double>{3, 0, 0, 4, 0, 0}));
