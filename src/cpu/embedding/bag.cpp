@@ -1,5 +1,6 @@
 // Checks the bags, brings them into the form that pool_rows reads, and deals them to tasks.
 #include <algorithm>
+#include <numeric>
 
 #include "core/scratch.hpp"
 #include "cpu/copy/copy.hpp"
@@ -49,6 +50,14 @@ void drop_padding(const Bags bags, const int64_t* starts, int64_t* kept_starts, 
   }
 }
 
+/// As a one-hot feature's are.
+bool are_singles(const int64_t* starts, int64_t bags) {
+  if (starts[bags] != bags) return false;
+  int64_t differences = 0;
+  for (int64_t bag = 0; bag < bags; ++bag) differences |= starts[bag] ^ bag;
+  return differences == 0;
+}
+
 /// Whole blocks spare each bag a loop over its remainder. The next bag overwrites the excess.
 template <class Index, int64_t kBlock>
 void describe_in_blocks(const PoolJob& job, const int64_t* starts, Range bags) {
@@ -70,11 +79,15 @@ void describe_in_blocks(const PoolJob& job, const int64_t* starts, Range bags) {
 
 template <class Index>
 void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
-  const int64_t indices = job.plan.bags.indices.count;
-  const int64_t count = job.plan.bags.count;
-  const auto describe = indices <= count       ? describe_in_blocks<Index, 1>
-                        : indices <= 2 * count ? describe_in_blocks<Index, 32 / sizeof(Index)>
-                                               : describe_in_blocks<Index, 64 / sizeof(Index)>;
+  if (job.are_singles) {
+    auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
+    std::iota(offset2bag + bags.begin, offset2bag + bags.end, static_cast<Index>(bags.begin));
+    std::fill_n(static_cast<Index*>(job.plan.bag_size) + bags.begin, bags.end - bags.begin, 1);
+    return;
+  }
+  const bool are_short = job.plan.bags.indices.count <= 2 * job.plan.bags.count;
+  const auto describe =
+      are_short ? describe_in_blocks<Index, 32 / sizeof(Index)> : describe_in_blocks<Index, 64 / sizeof(Index)>;
   describe(job, starts, bags);
 }
 
@@ -129,7 +142,7 @@ void prepare_and_run(const EmbeddingBagPlan& plan, const int64_t* starts) {
   }
   run({plan, has_padding ? kept_starts.get<int64_t>() : starts,
        copies_rows ? rows.get<int64_t>() : static_cast<const int64_t*>(bags.indices.data),
-       copies_weights ? weights.get() : bags.sample_weights},
+       copies_weights ? weights.get() : bags.sample_weights, !has_padding && are_singles(starts, bags.count)},
       starts, has_padding ? nullptr : rows.get<int64_t>());
 }
 

@@ -105,10 +105,22 @@ class Pooler {
       Sums sums;
       start(sums, own);
       for (; i < own.end; ++i) {
-        if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
+        prefetch_after(i);
         add(sums, i);
       }
       finish(sums, bag, own);
+    }
+  }
+
+  /// Where each bag is one row. It is still added to zero, which makes -0 positive.
+  HWY_INLINE void pool_singles(Range bags) {
+    for (int64_t i = bags.begin; i < bags.end; ++i, out_ += out_stride_) {
+      prefetch_after(i);
+      Sums sums;
+      start(sums, {});
+      add(sums, i);
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) store_as(sums.pooled[v], D(), out_ + place(v));
     }
   }
 
@@ -154,6 +166,10 @@ class Pooler {
   /// A row's number rides in float lanes, as blending those costs least.
   static HWY_INLINE hn::Vec<D> label(int64_t row) {
     return hn::BitCast(D(), hn::Set(Winners(), static_cast<hn::TFromD<Winners>>(row)));
+  }
+
+  HWY_INLINE void prefetch_after(int64_t i) const {
+    if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
   }
 
   HWY_INLINE void start(Sums& sums, Range own) const {
@@ -224,6 +240,9 @@ class Pooler {
 template <class T, class D, Fold kFold, int kVectors>
 HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel) {
   Pooler<T, D, kFold, kVectors> pooler(job, panel, bags.begin);
+  if constexpr (kVectors <= 8 && kFold == Fold::kSum) {
+    if (job.are_singles) return pooler.pool_singles(bags);
+  }
   // A narrow sum waits for each addition, which a second bag can fill; unless it waits for memory anyway.
   if constexpr (kVectors <= 3 && (kFold == Fold::kSum || kFold == Fold::kWeightedSum)) {
     const bool are_long = job.starts[bags.end] - job.starts[bags.begin] >= 16 * (bags.end - bags.begin);

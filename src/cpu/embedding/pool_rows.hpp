@@ -11,6 +11,7 @@ struct PoolJob {
   const int64_t* starts;  // in `rows`; one more than there are bags
   const int64_t* rows;
   const void* weights;  // null, or an Accumulator for each of `rows`
+  bool are_singles;     // whether each bag is one row
 };
 
 using PoolRows = void (*)(const PoolJob& job, Range bags);

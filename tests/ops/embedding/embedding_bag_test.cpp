@@ -109,6 +109,24 @@ TEST(EmbeddingBag, MatchesThePlainLoopsOnLongBagsOfNarrowRows) {
   }
 }
 
+TEST(EmbeddingBag, MatchesThePlainLoopsOnBagsOfOneRow) {
+  Random random(12);
+  const ExecutorGuard last_first(3, run_backwards);
+  for (int64_t width = 1; width <= 140; width += 1 + width / 8) {
+    for (const EmbeddingBagMode mode : kModes) {
+      const DType dtype = kFloats.at(static_cast<size_t>(draw(random, 0, 3)));
+      const Tensor indices = random_tensor(random, {chance(random) ? 3000 : 9, 1}, any_integer(random), 0, 1100);
+      BagInputs in{fenced(whole_numbers(random, {1100, width}, dtype)), fenced(indices), {}, mode};
+      if (chance(random)) in.options.padding_idx = static_cast<int64_t>(values_of(indices)[0]);
+      expect_like_the_loops(random, in, [](const Tensor& tensor) { return fenced(tensor); });
+    }
+  }
+  // As many rows as bags, but not one each.
+  const BagInputs uneven{whole_numbers(random, {3, 16}, DType::kFloat32), Tensor::of({2, 0, 1}), Tensor::of({0, 2, 2}),
+                         kSum};
+  expect_like_the_loops(random, uneven, [](const Tensor& tensor) { return tensor.clone(); });
+}
+
 TEST(EmbeddingBag, TakesAnyStrides) {
   Random random(2);
   const auto scramble = [&](const Tensor& tensor) { return tensor.defined() ? scrambled(random, tensor) : tensor; };

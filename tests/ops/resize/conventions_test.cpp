@@ -1,5 +1,7 @@
 // Values that tell the libraries apart, and those on which PyTorch itself goes wrong.
 #include "ops/resize/cases.hpp"
+#include "support/executors.hpp"
+#include "tenon/core/threads.hpp"
 
 namespace tenon::test {
 namespace {
@@ -80,6 +82,22 @@ TEST(Conventions, EachPillowHasItsOwnOrderOfPasses) {
     const Tensor image = random_pixels(random, {1, 3, before[0], before[1]}, DType::kUInt8);
     const Tensor halfway = resized(image, height_first ? Dims{after[0], before[1]} : Dims{before[0], after[1]});
     EXPECT_TRUE(near(resized(image, after), resized(halfway, after))) << before[0] << " by " << before[1];
+  }
+}
+
+TEST(Conventions, PillowTakesTheHeightFirstInAnyLayout) {
+  Random random(2);
+  const ExecutorGuard last_first(3, run_backwards);
+  for (int round = 0; round < 120; ++round) {
+    const int64_t width = draw(random, 1, round % 10 == 0 ? 1500 : 40);
+    const Dims size = {draw(random, 1, 40), std::max<int64_t>(width + draw(random, -20, 20), 1)};
+    const Dims sizes = {draw(random, 1, 3), draw(random, 1, 5), size[0] + draw(random, 41, 120), width};
+    const auto mode = std::array<InterpolateMode, 4>{kBilinear, kBicubic, kLanczos, kArea}.at(random() % 4);
+    const auto resized = [&](const Tensor& input, const Dims& to) {
+      return interpolate(input, mode, {.size = to, .convention = Convention::kPillow});
+    };
+    const Tensor image = in_layout(random, random_pixels(random, sizes, DType::kUInt8), draw(random, 0, 2));
+    ASSERT_TRUE(near(resized(image, size), resized(resized(image, {size[0], width}), size))) << sizes << size << mode;
   }
 }
 
