@@ -2,7 +2,7 @@
 set(cuda_dir ${PROJECT_SOURCE_DIR}/src/cuda)
 # All that lies above the runtime layer. The tests compile these for the host too.
 file(GLOB tenon_cuda_sources CONFIGURE_DEPENDS ${cuda_dir}/*.cpp ${cuda_dir}/*.cu)
-list(REMOVE_ITEM tenon_cuda_sources ${cuda_dir}/absent.cpp)
+list(REMOVE_ITEM tenon_cuda_sources ${cuda_dir}/absent.cpp ${cuda_dir}/runtime.cu)
 set(tenon_cuda_flushing_sources ${cuda_dir}/fake_quant.cu)
 
 if(NOT TENON_CUDA)
@@ -25,8 +25,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
 find_package(CUDAToolkit 13.0 REQUIRED)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS ${cuda_dir}/nvidia/*.cu)
-add_library(tenon_cuda OBJECT ${tenon_cuda_sources} ${runtime_sources})
+add_library(tenon_cuda OBJECT ${tenon_cuda_sources} ${cuda_dir}/runtime.cu)
 tenon_compile_options(tenon_cuda)
 target_include_directories(tenon_cuda PRIVATE src)
 target_link_libraries(tenon_cuda PRIVATE tenon::containers ${tenon_fmt})
@@ -44,5 +43,5 @@ set_target_properties(
              VISIBILITY_INLINES_HIDDEN ON)
 
 target_sources(tenon PRIVATE $<TARGET_OBJECTS:tenon_cuda>)
-target_link_libraries(tenon PRIVATE $<LINK_ONLY:CUDA::cublasLt> $<LINK_ONLY:CUDA::cudart>)
+target_link_libraries(tenon PRIVATE $<LINK_ONLY:CUDA::cublas> $<LINK_ONLY:CUDA::cudart>)
 set_target_properties(tenon PROPERTIES LINKER_LANGUAGE CXX)

@@ -7,8 +7,6 @@
 #include "tenon/core/dtype.hpp"
 
 #ifdef __CUDACC__
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
 #define TENON_HOST_DEVICE __host__ __device__
 #else
 #define TENON_HOST_DEVICE
@@ -19,28 +17,6 @@ namespace tenon {
 template <class T>
 inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
-// A GPU has instructions for these two.
-
-template <class Half>
-TENON_HOST_DEVICE constexpr float widen_half(Half half) {
-#ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<Half, Float16>) return __half2float(__ushort_as_half(half.bits));
-#endif
-  return half;
-}
-
-template <class Half>
-TENON_HOST_DEVICE constexpr Half round_to_half(float value) {
-#ifdef __CUDA_ARCH__
-  Half half{};
-  half.bits = std::is_same_v<Half, Float16> ? __half_as_ushort(__float2half_rn(value))
-                                            : __bfloat16_as_ushort(__float2bfloat16_rn(value));
-  return half;
-#else
-  return Half(value);
-#endif
-}
-
 /// As in PyTorch, integers wrap, floats truncate, and 16-bit floats pass through f32. Where C++ leaves a float's
 /// conversion undefined, it saturates, and NaN gives 0.
 template <class To, class From>
@@ -48,9 +24,9 @@ TENON_HOST_DEVICE constexpr To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
   } else if constexpr (kIsHalf<From>) {
-    return convert<To>(widen_half(value));
+    return convert<To>(static_cast<float>(value));
   } else if constexpr (kIsHalf<To>) {
-    return round_to_half<To>(static_cast<float>(value));
+    return To(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     constexpr To kMax = std::numeric_limits<To>::max();
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<To>::min());

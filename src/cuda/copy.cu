@@ -1,194 +1,222 @@
-// The strided copy-and-convert. Threads follow the destination's order. A kernel knows the sizes of its elements, which
-// is all that loads and stores need, and learns their dtypes when it runs.
+// The strided copy-and-convert. Threads follow the destination's order, except where a tile turns the source's into it.
 #include "cuda/copy.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <cstdlib>
-#include <cstring>
-#include <limits>
+#include <utility>
 
-#include "cuda/copy_axes.hpp"
 #include "cuda/elements.hpp"
-#include "cuda/transpose.hpp"
 
 namespace tenon::cuda {
 namespace {
 
-/// How many adjacent elements can move together, up to `most`.
-int64_t group_size(const CopyPlan& plan, int64_t most) {
-  if (plan.axes[0].to_stride != 1 || (plan.from != nullptr && plan.axes[0].from_stride != 1)) return 1;
+struct Offsets {
+  int64_t to = 0;
+  int64_t from = 0;
+};
+
+TENON_DEVICE Offsets locate(const CopyPlan& plan, int64_t item, size_t first_axis = 0) {
+  Offsets offsets;
+  for (size_t i = first_axis; i < plan.rank; ++i) {
+    const CopyAxis& axis = plan.axes[i];
+    const int64_t coordinate = i + 1 < plan.rank ? peel(item, axis.size) : item;
+    offsets.to += coordinate * axis.to_stride;
+    offsets.from += coordinate * axis.from_stride;
+  }
+  return offsets;
+}
+
+int64_t count_items(const CopyPlan& plan, size_t first_axis = 0) {
+  int64_t count = 1;
+  for (size_t i = first_axis; i < plan.rank; ++i) count *= plan.axes[i].size;
+  return count;
+}
+
+/// Makes the plan count in groups of adjacent elements, as many as it allows up to `most`, and gives their number.
+int64_t group_elements(CopyPlan& plan, int64_t most) {
+  const bool reads = plan.from != nullptr;
+  if (plan.axes[0].to_stride != 1 || (reads && plan.axes[0].from_stride != 1)) return 1;
   Alignment elements;
   elements.of(most).of(plan.axes[0].size);
   elements.of(reinterpret_cast<std::intptr_t>(plan.to) / element_size(plan.to_dtype));
   elements.of(reinterpret_cast<std::intptr_t>(plan.from) / element_size(plan.from_dtype));
-  for (size_t i = 1; i < plan.rank; ++i) elements.of(plan.axes[i].to_stride).of(plan.axes[i].from_stride);
-  return elements.bytes();
-}
-
-CopyPlan in_groups(CopyPlan plan, int64_t group) {
+  const auto outer = std::span(plan.axes).first(plan.rank).subspan(1);
+  for (const CopyAxis& axis : outer) elements.of(axis.to_stride).of(axis.from_stride);
+  const int64_t group = elements.bytes();
   plan.axes[0].size /= group;
-  for (CopyAxis& axis : std::span(plan.axes).first(plan.rank).subspan(1))
-    axis = {axis.size, axis.to_stride / group, axis.from_stride / group};
-  return plan;
+  for (CopyAxis& axis : outer) axis = {axis.size, axis.to_stride / group, axis.from_stride / group};
+  return group;
 }
 
-/// To and From are unsigned integers that hold the bits of the elements.
-template <class To, class From, int kLanes>
-struct Copy {
-  /// A thread loads this many packs before it stores one, as memory is fast only with many loads in flight.
-  static constexpr int kPacks = kLanes == 1 ? 8 : 4;
-
-  using Source = Pack<From, kLanes>;
-  using Target = Pack<To, kLanes>;
-
-  template <class Word, class Visitor>
-  static TENON_DEVICE void visit_sized(DType dtype, const Visitor& visitor) {
-    detail::visit_valid_dtype(dtype, [&](auto zero) {
-      if constexpr (sizeof(zero) == sizeof(Word)) visitor(zero);
-    });
+template <class Word>
+struct Move {
+  TENON_DEVICE void operator()(int64_t item) const {
+    const Offsets at = locate(plan, item);
+    Word word = value;
+    if (plan.from != nullptr) word = reinterpret_cast<const Word*>(plan.from)[at.from];
+    reinterpret_cast<Word*>(plan.to)[at.to] = word;
   }
 
-  TENON_DEVICE void convert_all(Target (&targets)[kPacks], const Source (&sources)[kPacks]) const {
-    visit_sized<To>(to_dtype, [&](auto target) {
-      visit_sized<From>(from_dtype, [&](auto source) {
-        TENON_UNROLL
-        for (int i = 0; i < kPacks * kLanes; ++i) {
-          const auto value = from_bits<decltype(source)>(sources[i / kLanes].lanes[i % kLanes]);
-          targets[i / kLanes].lanes[i % kLanes] = std::bit_cast<To>(convert<decltype(target)>(value));
-        }
-      });
-    });
-  }
-
-  TENON_DEVICE void operator()(const Block& block) const {
-    block.each_thread([&](int thread) {
-      const int first = block.index * kPacks * kBlockThreads + thread;
-      int items[kPacks];
-      TENON_UNROLL
-      for (int i = 0; i < kPacks; ++i) items[i] = std::min(first + i * kBlockThreads, count - 1);
-      Offsets at[kPacks];
-      axes.locate(items, at);
-      Source sources[kPacks];
-      TENON_UNROLL
-      for (int i = 0; i < kPacks; ++i) sources[i] = from != nullptr ? from[at[i].from] : value;
-      Target targets[kPacks] = {};
-      convert_all(targets, sources);
-      TENON_UNROLL
-      for (int i = 0; i < kPacks; ++i) {
-        if (first + i * kBlockThreads < count) to[at[i].to] = targets[i];
-      }
-    });
-  }
-
-  Target* to;
-  const Source* from;
-  Source value;  // for a plan without a source
-  DType to_dtype;
-  DType from_dtype;
-  int count;
-  CopyAxes axes;
+  CopyPlan plan;
+  Word value;  // for a plan without a source
 };
 
-/// The plan counts packs.
-template <class To, class From, int kLanes>
-void launch_copy(const Queue& queue, const CopyPlan& plan, std::uint64_t repeated_bits) {
-  using Kernel = Copy<To, From, kLanes>;
-  const int64_t count = count_items(plan);
-  typename Kernel::Source value;
-  std::ranges::fill(value.lanes, static_cast<From>(repeated_bits));
-  launch_blocks(queue, {ceil_div(count, Kernel::kPacks * kBlockThreads)},
-                Kernel{reinterpret_cast<typename Kernel::Target*>(plan.to),
-                       reinterpret_cast<const typename Kernel::Source*>(plan.from), value, plan.to_dtype,
-                       plan.from_dtype, static_cast<int>(count), CopyAxes(plan)});
-}
-
-/// A copy that converts nothing moves the widest integers that it can.
-CopyPlan as_integers(CopyPlan plan) {
+void move(const Queue& queue, CopyPlan plan, const std::byte* element) {
   const int64_t size = element_size(plan.to_dtype);
-  const int64_t group = group_size(plan, int64_t{sizeof(int64_t)} / size);
-  plan = in_groups(plan, group);
-  plan.to_dtype = plan.from_dtype =
-      std::array{DType::kUInt8, DType::kInt16, DType::kInt32,
-                 DType::kInt64}[static_cast<size_t>(std::countr_zero(static_cast<size_t>(size * group)))];
-  return plan;
-}
-
-void copy_piece(const Queue& queue, CopyPlan plan, std::uint64_t repeated_bits) {
-  if (plan.to_dtype == plan.from_dtype) {
-    if (transpose(queue, plan)) return;
-    plan = as_integers(plan);
-  }
-  visit_bits(element_size(plan.to_dtype), [&]<class To>(To) {
-    visit_bits(element_size(plan.from_dtype), [&]<class From>(From) {
-      constexpr int kLanes = kWidestAccess / std::max(sizeof(To), sizeof(From));
-      if constexpr (sizeof(To) > 1 || sizeof(From) > 1) {
-        if (group_size(plan, kLanes) == kLanes)
-          return launch_copy<To, From, kLanes>(queue, in_groups(plan, kLanes), repeated_bits);
-      }
-      launch_copy<To, From, 1>(queue, plan, repeated_bits);
-    });
+  const int64_t group = group_elements(plan, kWidestAccess / size);
+  visit_word(size * group, [&]<class Word>(Word value) {
+    for (int64_t i = 0; element != nullptr && i < group; ++i) {
+      std::memcpy(reinterpret_cast<std::byte*>(&value) + i * size, element, static_cast<size_t>(size));
+    }
+    launch(queue, count_items(plan), Move<Word>{plan, value});
   });
 }
 
-/// Cuts the plan until 32 bits can count its items and offsets. A long row also loses the end that would keep all of it
-/// from moving in packs.
-void copy_in_pieces(const Queue& queue, const CopyPlan& plan, std::uint64_t repeated_bits) {
-  constexpr int64_t kMostReach = std::numeric_limits<int>::max() / 2;
-  constexpr int64_t kLongRow = int64_t{1} << 22U;
-  const auto reach_of = [](const CopyAxis& axis) {
-    return (axis.size - 1) * std::max(axis.to_stride, std::abs(axis.from_stride));
-  };
-  const auto axes = std::span(plan.axes).first(plan.rank);
-  int64_t reach = 0;
-  for (const CopyAxis& axis : axes) reach += reach_of(axis);
-  const auto longest = static_cast<size_t>(std::ranges::max_element(axes, {}, reach_of) - axes.begin());
-  const CopyAxis& axis = axes[longest];
-  int64_t kept = axis.size;
-  if (std::max(reach, count_items(plan)) > kMostReach) {
-    kept = static_cast<int64_t>(std::bit_floor(static_cast<size_t>(axis.size - 1)));
-  } else if (plan.rank == 1 && axis.size > kLongRow) {
-    kept -= kept % kWidestAccess;
+template <class To>
+struct Convert {
+  TENON_DEVICE void operator()(int64_t item) const {
+    const Offsets at = locate(plan, item);
+    reinterpret_cast<To*>(plan.to)[at.to] = load_as<To>(plan.from_dtype, plan.from, at.from);
   }
-  if (kept == axis.size) return copy_piece(queue, plan, repeated_bits);
-  CopyPlan part = plan;
-  part.axes[longest].size = kept;
-  copy_in_pieces(queue, part, repeated_bits);
-  part.axes[longest].size = axis.size - kept;
-  part.to += kept * axis.to_stride * element_size(plan.to_dtype);
-  part.from += kept * axis.from_stride * element_size(plan.from_dtype);
-  copy_in_pieces(queue, part, repeated_bits);
+
+  CopyPlan plan;
+};
+
+constexpr int kConverted = 4;
+
+template <class To, class From>
+struct ConvertPacks {
+  TENON_DEVICE void operator()(int64_t item) const {
+    const Offsets at = locate(plan, item);
+    const Pack<From, kConverted> from = reinterpret_cast<const Pack<From, kConverted>*>(plan.from)[at.from];
+    Pack<To, kConverted> to;
+    TENON_UNROLL_LANES
+    for (int lane = 0; lane < kConverted; ++lane) to.lanes[lane] = convert<To>(from.lanes[lane]);
+    reinterpret_cast<Pack<To, kConverted>*>(plan.to)[at.to] = to;
+  }
+
+  CopyPlan plan;
+};
+
+/// Serves the conversions that models make, between f32 and T.
+template <class T>
+bool convert_packs(const Queue& queue, CopyPlan plan) {
+  const bool narrows = plan.to_dtype == dtype_of<T>() && plan.from_dtype == DType::kFloat32;
+  const bool widens = plan.from_dtype == dtype_of<T>() && plan.to_dtype == DType::kFloat32;
+  if (!(narrows || widens) || group_elements(plan, kConverted) != kConverted) return false;
+  narrows ? launch(queue, count_items(plan), ConvertPacks<T, float>{plan})
+          : launch(queue, count_items(plan), ConvertPacks<float, T>{plan});
+  return true;
+}
+
+constexpr int kTileSide = 32;
+constexpr int kTileArea = kTileSide * kTileSide;
+
+/// Axis 0 is the destination's innermost, and axis 1 the source's. A block reads a tile along one and writes it along
+/// the other. A short axis, such as three channels, makes the tile longer the other way.
+template <class Word>
+struct Transpose {
+  struct Shared {
+    Word elements[kTileArea * 3 / 2];  // an odd pitch spreads a column over the banks, and adds at most a half
+  };
+
+  struct Tile {
+    Offsets first;
+    int columns;  // along axis 0
+    int rows;
+  };
+
+  TENON_DEVICE Tile tile_of(int64_t block) const {
+    const CopyAxis& across = plan.axes[0];
+    const CopyAxis& down = plan.axes[1];
+    const int64_t column = peel(block, ceil_div(across.size, columns)) * columns;
+    const int64_t row = peel(block, ceil_div(down.size, rows)) * rows;
+    const Offsets outer = locate(plan, block, 2);
+    return {{outer.to + column * across.to_stride + row * down.to_stride,
+             outer.from + column * across.from_stride + row * down.from_stride},
+            static_cast<int>(std::min<int64_t>(columns, across.size - column)),
+            static_cast<int>(std::min<int64_t>(rows, down.size - row))};
+  }
+
+  TENON_DEVICE void load(int64_t block, int thread, Shared& shared) const {
+    const Tile tile = tile_of(block);
+    for (int i = thread; i < tile.columns * tile.rows; i += kBlockThreads) {
+      const int column = i / tile.rows;
+      const int row = i % tile.rows;
+      const int64_t at = tile.first.from + column * plan.axes[0].from_stride + row * plan.axes[1].from_stride;
+      shared.elements[row * (columns | 1) + column] = reinterpret_cast<const Word*>(plan.from)[at];
+    }
+  }
+
+  TENON_DEVICE void store(int64_t block, int thread, const Shared& shared) const {
+    const Tile tile = tile_of(block);
+    for (int i = thread; i < tile.columns * tile.rows; i += kBlockThreads) {
+      const int row = i / tile.columns;
+      const int column = i % tile.columns;
+      const int64_t at = tile.first.to + column * plan.axes[0].to_stride + row * plan.axes[1].to_stride;
+      reinterpret_cast<Word*>(plan.to)[at] = shared.elements[row * (columns | 1) + column];
+    }
+  }
+
+  CopyPlan plan;
+  int columns;
+  int rows;
+};
+
+bool transpose(const Queue& queue, CopyPlan plan) {
+  size_t nearest = 0;
+  for (size_t i = 1; i < plan.rank; ++i) {
+    const int64_t stride = std::abs(plan.axes[i].from_stride);
+    if (stride != 0 && stride < std::abs(plan.axes[nearest].from_stride)) nearest = i;
+  }
+  if (nearest == 0 || plan.axes[0].size * plan.axes[nearest].size < kBlockThreads) return false;
+  std::swap(plan.axes[1], plan.axes[nearest]);
+  const int64_t width = plan.axes[0].size;
+  const int64_t height = plan.axes[1].size;
+  const int64_t columns = std::min(width, kTileArea / std::min<int64_t>(height, kTileSide));
+  const int64_t rows = std::min(height, kTileArea / columns);
+  const int64_t blocks = ceil_div(width, columns) * ceil_div(height, rows) * count_items(plan, 2);
+  visit_word(element_size(plan.to_dtype), [&]<class Word>(Word) {
+    if constexpr (sizeof(Word) < kWidestAccess) {
+      launch_blocks(queue, blocks, Transpose<Word>{plan, static_cast<int>(columns), static_cast<int>(rows)});
+    }
+  });
+  return true;
 }
 
 struct WriteBytes {
-  using Word = Pack<std::uint32_t, kWrittenTogether / 4>;
+  static constexpr size_t kCapacity = 4000;
 
-  TENON_DEVICE void operator()(int64_t item) const { to[item] = words[item]; }
+  TENON_DEVICE void operator()(int64_t item) const { to[item] = bytes[item]; }
 
-  Word* to;
-  Word words[kBytesByValue / sizeof(Word)];
+  std::byte* to;
+  std::byte bytes[kCapacity];
 };
 
 }  // namespace
 
-void copy_within(const Queue& queue, const CopyPlan& plan) { copy_in_pieces(queue, plan, 0); }
+void copy_within(const Queue& queue, const CopyPlan& plan) {
+  if (is_plain(plan)) {
+    queue.check(runtime::copy(queue.stream(), plan.to, plan.from, plan.axes[0].size * element_size(plan.to_dtype)));
+  } else if (plan.to_dtype == plan.from_dtype) {
+    if (!transpose(queue, plan)) move(queue, plan, nullptr);
+  } else if (!convert_packs<Float16>(queue, plan) && !convert_packs<BFloat16>(queue, plan) &&
+             !convert_packs<std::uint8_t>(queue, plan)) {
+    visit_dtype(plan.to_dtype, [&]<class To>(To) { launch(queue, count_items(plan), Convert<To>{plan}); });
+  }
+}
 
 void fill(const Queue& queue, const CopyPlan& plan) {
-  std::array<std::byte, sizeof(std::uint64_t)> repeated{};
-  const auto size = static_cast<size_t>(element_size(plan.to_dtype));
-  for (size_t i = 0; i < repeated.size(); ++i) repeated[i] = plan.from[i % size];
   CopyPlan sourceless = plan;
   sourceless.from = nullptr;
-  for (CopyAxis& axis : sourceless.axes) axis.from_stride = 0;
-  copy_in_pieces(queue, sourceless, std::bit_cast<std::uint64_t>(repeated));
+  move(queue, sourceless, plan.from);
 }
 
 void write_by_value(const Queue& queue, std::byte* to, std::span<const std::byte> bytes) {
-  for (size_t done = 0; done < bytes.size(); done += kBytesByValue) {
-    const size_t count = std::min(kBytesByValue, bytes.size() - done);
-    WriteBytes kernel{reinterpret_cast<WriteBytes::Word*>(to + done), {}};
-    std::memcpy(static_cast<void*>(kernel.words), bytes.data() + done, count);
-    launch(queue, ceil_div(static_cast<int64_t>(count), sizeof(WriteBytes::Word)), kernel);
+  for (size_t done = 0; done < bytes.size(); done += WriteBytes::kCapacity) {
+    const size_t count = std::min(WriteBytes::kCapacity, bytes.size() - done);
+    WriteBytes kernel{to + done, {}};
+    std::memcpy(kernel.bytes, bytes.data() + done, count);
+    launch(queue, static_cast<int64_t>(count), kernel);
   }
 }
 

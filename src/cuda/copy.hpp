@@ -8,17 +8,19 @@
 
 namespace tenon::cuda {
 
+/// Whether a finished plan only moves adjacent bytes.
+inline bool is_plain(const CopyPlan& plan) {
+  return plan.rank == 1 && plan.axes[0].to_stride == 1 && plan.axes[0].from_stride == 1 &&
+         plan.to_dtype == plan.from_dtype;
+}
+
 /// Runs a finished plan.
 void copy_within(const Queue& queue, const CopyPlan& plan);
 
 /// The same for a plan whose source is one element of the destination's dtype, on the host.
 void fill(const Queue& queue, const CopyPlan& plan);
 
-inline constexpr size_t kBytesByValue = 4000;  // in one launch
-inline constexpr int64_t kWrittenTogether = 16;
-
-/// Sends host bytes as the arguments of kernels, of which a graph keeps a copy. It writes whole words of
-/// kWrittenTogether bytes.
+/// Sends host bytes as the arguments of kernels, of which a graph keeps a copy.
 void write_by_value(const Queue& queue, std::byte* to, std::span<const std::byte> bytes);
 
 }  // namespace tenon::cuda

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "cuda/launch.hpp"
@@ -14,7 +13,7 @@ inline constexpr int64_t kWidestAccess = 16;
 
 /// Adjacent elements that move in one access.
 template <class T, int kCount>
-struct alignas(std::min<size_t>(sizeof(T) * kCount, kWidestAccess)) [[gnu::may_alias]] Pack {
+struct alignas(sizeof(T) * kCount) [[gnu::may_alias]] Pack {
   T lanes[kCount];
 };
 
@@ -41,21 +40,15 @@ void visit_word(int64_t bytes, const Visitor& visitor) {
   return bytes == 8 ? visitor(Pack<std::uint32_t, 2>{}) : visitor(Pack<std::uint32_t, 4>{});
 }
 
-/// The same with an unsigned integer, of up to 8 bytes.
-template <class Visitor>
-void visit_bits(int64_t bytes, const Visitor& visitor) {
-  if (bytes == 1) return visitor(std::uint8_t{});
-  if (bytes == 2) return visitor(std::uint16_t{});
-  return bytes == 4 ? visitor(std::uint32_t{}) : visitor(std::uint64_t{});
-}
-
-template <class T, class Bits>
-TENON_DEVICE T from_bits(Bits bits) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return bits != 0;  // foreign memory may hold any byte
-  } else {
-    return std::bit_cast<T>(bits);
-  }
+template <class To>
+TENON_DEVICE To load_as(DType dtype, const void* data, int64_t offset) {
+  return detail::visit_valid_dtype(dtype, [&](auto zero) {
+    if constexpr (std::is_same_v<decltype(zero), bool>) {
+      return convert<To>(static_cast<const std::uint8_t*>(data)[offset] != 0);  // foreign memory may hold any byte
+    } else {
+      return convert<To>(static_cast<const decltype(zero)*>(data)[offset]);
+    }
+  });
 }
 
 template <class From>

@@ -17,43 +17,24 @@ int64_t access_bytes(const RowTable& table, const OutRows& out) {
   return alignment.of(out.data).of(out.row_stride * size).bytes();
 }
 
-constexpr int kGatheredWords = 4;  // by a thread
-
 template <class Word>
 struct Gather {
-  TENON_DEVICE void operator()(const Block& block) const {
-    block.each_thread([&](int thread) {
-      int64_t positions[kGatheredWords];
-      int64_t words[kGatheredWords];
-      int64_t rows[kGatheredWords];
-      TENON_UNROLL
-      for (int i = 0; i < kGatheredWords; ++i) {
-        positions[i] = (int64_t{block.index} * kGatheredWords + i) * kBlockThreads + thread;
-        words[i] = row_words.peel(positions[i]);
-        rows[i] = plan.indices[std::min(positions[i], plan.indices.count - 1)];
-      }
-      Word held[kGatheredWords] = {};
-      TENON_UNROLL
-      for (int i = 0; i < kGatheredWords; ++i) {
-        if (plan.table.width == 0 || !is_within(rows[i], plan.table.rows)) continue;
-        const auto* from = static_cast<const std::byte*>(plan.table.data) + rows[i] * plan.table.row_stride * size;
-        held[i] = reinterpret_cast<const Word*>(from)[words[i] * plan.table.column_stride];
-      }
-      TENON_UNROLL
-      for (int i = 0; i < kGatheredWords; ++i) {
-        if (positions[i] >= plan.indices.count) return;
-        if (!is_within(rows[i], plan.table.rows))
-          faults.note({Fault::kIndices, positions[i], rows[i], plan.table.rows});
-        if (plan.table.width == 0) continue;
-        auto* to = static_cast<std::byte*>(plan.out.data) + positions[i] * plan.out.row_stride * size;
-        reinterpret_cast<Word*>(to)[words[i]] = held[i];
-      }
-    });
+  TENON_DEVICE void operator()(int64_t item) const {
+    const int64_t word = peel(item, words > 0 ? words : 1);
+    const int64_t row = plan.indices[item];
+    if (word == 0) check_entry(faults, Fault::kIndices, plan.indices, item, plan.table.rows);
+    if (words == 0) return;
+    Word value{};
+    if (is_within(row, plan.table.rows)) {
+      const auto* from = static_cast<const std::byte*>(plan.table.data) + row * plan.table.row_stride * size;
+      value = reinterpret_cast<const Word*>(from)[word * plan.table.column_stride];
+    }
+    reinterpret_cast<Word*>(static_cast<std::byte*>(plan.out.data) + item * plan.out.row_stride * size)[word] = value;
   }
 
   EmbeddingPlan plan;
-  int64_t size;                // of an element
-  Divisor<int64_t> row_words;  // at least one, to check the indices of a table without columns
+  int64_t size;  // of an element
+  int64_t words;
   FaultSink faults;
 };
 
@@ -65,86 +46,62 @@ TENON_DEVICE void store_result(const EmbeddingBagPlan& plan, void* list, int64_t
   }
 }
 
+/// Checks one index and one offset, and finds the index's bag.
+struct DescribeBags {
+  TENON_DEVICE void operator()(int64_t item) const {
+    const IndexList& indices = plan.bags.indices;
+    check_entry(faults, Fault::kIndices, indices, item, plan.table.rows);
+    if (item < plan.offsets.count && !plan.is_valid_offset(item)) {
+      faults.note({Fault::kOffsets, item, plan.offsets[item], indices.count});
+    }
+    if (plan.offset2bag == nullptr || item >= indices.count) return;
+    const int64_t started = partition_point(plan.bags.count, [&](int64_t bag) { return plan.start(bag) <= item; });
+    store_result(plan, plan.offset2bag, item, started - 1);
+  }
+
+  EmbeddingBagPlan plan;
+  FaultSink faults;
+};
+
 template <class T, int kLanes, bool kMax>
 struct Pool {
   using Sum = Accumulator<T>;
-  static constexpr int kResidentBlocks = 2;
-  static constexpr int kRows = 8;  // in flight
-
-  TENON_DEVICE void check_offset(int64_t position) const {
-    if (position < plan.offsets.count && !plan.is_valid_offset(position))
-      faults.note({Fault::kOffsets, position, plan.offsets[position], plan.bags.indices.count});
-  }
-
-  /// Checks a bag's offset and indices, and notes that these belong to it. The bag's threads share the work.
-  TENON_DEVICE void describe(int64_t bag, int64_t pack, int64_t begin, int64_t end) const {
-    if (pack == 0) check_offset(bag);
-    for (int64_t i = begin + pack; i < end; i += packs.size()) {
-      check_entry(faults, Fault::kIndices, plan.bags.indices, i, plan.table.rows);
-      if (plan.offset2bag != nullptr) store_result(plan, plan.offset2bag, i, bag);
-    }
-  }
 
   TENON_DEVICE void operator()(int64_t bag) const {
     const Bags& bags = plan.bags;
     const RowTable& table = plan.table;
-    const int64_t pack = packs.peel(bag);
-    if (bag == bags.count) return check_offset(bag);
-    const int64_t column = pack * kLanes;
+    const int64_t column = peel(bag, packs) * kLanes;
     const bool has_columns = table.width > 0;
-    const auto start_of = [&](int64_t which) {
-      return std::clamp<int64_t>(plan.start(which), 0, int64_t{bags.indices.count});
-    };
-    const int64_t begin = start_of(bag);
-    const int64_t end = start_of(bag + 1);
-    const auto* first = held_address(
-        reinterpret_cast<const std::byte*>(static_cast<const T*>(table.data) + column * table.column_stride));
-    const T* sample_weights = kMax ? nullptr : static_cast<const T*>(bags.sample_weights);
+    const int64_t end = std::min(plan.start(bag + 1), bags.indices.count);
     Sum pooled[kLanes] = {};
     std::int32_t winners[kLanes] = {};
     int64_t taken = 0;
-    for (int64_t next = begin; next < end; next += kRows) {
-      int64_t rows[kRows];
-      const auto count = static_cast<int>(std::min<int64_t>(end - next, kRows));
-      load_entries(bags.indices, next, count, rows);
-      bool counts[kRows];
-      Pack<T, kLanes> values[kRows] = {};
-      Sum weights[kRows];
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        counts[i] = rows[i] != bags.padding_row && is_within(rows[i], table.rows);
-        if (counts[i] && has_columns)
-          values[i] = *reinterpret_cast<const Pack<T, kLanes>*>(first + rows[i] * row_bytes);
-        weights[i] = 1;
-      }
-      if (sample_weights != nullptr) {
-        const T* own = held_address(sample_weights + next);
-        TENON_UNROLL
-        for (int i = 0; i < kRows; ++i) weights[i] = convert<Sum>(i < count ? own[i] : T{});
-      }
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        if (!counts[i]) continue;
-        ++taken;
-        TENON_UNROLL
-        for (int lane = 0; lane < kLanes; ++lane) {
-          const Sum value = convert<Sum>(values[i].lanes[lane]);
-          if constexpr (!kMax) {
-            pooled[lane] = std::fma(weights[i], value, pooled[lane]);
-          } else if (taken == 1 || value > pooled[lane]) {
-            pooled[lane] = value;
-            winners[lane] = static_cast<std::int32_t>(rows[i]);
-          }
+    for (int64_t i = std::max<int64_t>(plan.start(bag), 0); i < end; ++i) {
+      const int64_t row = bags.indices[i];
+      if (row == bags.padding_row || !is_within(row, table.rows)) continue;
+      ++taken;
+      if (!has_columns) continue;
+      const T* first = static_cast<const T*>(table.data) + row * table.row_stride + column * table.column_stride;
+      const Pack<T, kLanes> values = *reinterpret_cast<const Pack<T, kLanes>*>(first);
+      const T* weights = static_cast<const T*>(bags.sample_weights);
+      const Sum weight = !kMax && weights != nullptr ? convert<Sum>(weights[i]) : 1;
+      TENON_UNROLL_LANES
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const Sum value = convert<Sum>(values.lanes[lane]);
+        if constexpr (!kMax) {
+          pooled[lane] = std::fma(weight, value, pooled[lane]);
+        } else if (taken == 1 || value > pooled[lane]) {
+          pooled[lane] = value;
+          winners[lane] = static_cast<std::int32_t>(row);
         }
       }
     }
-    describe(bag, pack, begin, end);
     if (column == 0 && plan.bag_size != nullptr) store_result(plan, plan.bag_size, bag, taken);
     if (!has_columns) return;
 
     const bool divides = bags.pooling == Pooling::kMean && taken > 0;
     Pack<T, kLanes> result;
-    TENON_UNROLL
+    TENON_UNROLL_LANES
     for (int lane = 0; lane < kLanes; ++lane) {
       result.lanes[lane] = convert<T>(divides ? pooled[lane] / static_cast<Sum>(taken) : pooled[lane]);
       if (kMax && plan.max_indices != nullptr) {
@@ -155,9 +112,7 @@ struct Pool {
   }
 
   EmbeddingBagPlan plan;
-  Divisor<int64_t> packs;  // in a row; at least one, to count a bag without columns
-  int64_t row_bytes;
-  FaultSink faults;
+  int64_t packs;  // in a row; at least one, to count a bag without columns
 };
 
 }  // namespace
@@ -166,23 +121,20 @@ void embedding(Site site, const EmbeddingPlan& plan) {
   const Queue queue(site);
   const int64_t size = element_size(plan.table.dtype);
   const int64_t bytes = std::max(size, access_bytes(plan.table, plan.out));
-  const Divisor<int64_t> words(std::max<int64_t>(plan.table.width * size / bytes, 1));
+  const int64_t words = plan.table.width * size / bytes;
   visit_word(bytes, [&]<class Word>(Word) {
-    launch_blocks(queue, {ceil_div(plan.indices.count * words.size(), kGatheredWords * kBlockThreads)},
-                  Gather<Word>{plan, size, words, fault_sink(queue)});
+    launch(queue, plan.indices.count * std::max<int64_t>(words, 1), Gather<Word>{plan, size, words, fault_sink(queue)});
   });
 }
 
 void embedding_bag(Site site, const EmbeddingBagPlan& plan) {
   const Queue queue(site);
-  const FaultSink faults = fault_sink(queue);
-  const int64_t row_bytes = plan.table.row_stride * element_size(plan.table.dtype);
+  launch(queue, std::max(plan.bags.indices.count, plan.offsets.count), DescribeBags{plan, fault_sink(queue)});
   const bool wide = access_bytes(plan.table, plan.out) == kWidestAccess;
   visit_pack(plan.table.dtype, wide, [&]<class T, int kLanes>(Pack<T, kLanes>) {
-    const Divisor<int64_t> packs(std::max<int64_t>(plan.table.width / kLanes, 1));
-    const int64_t threads = plan.bags.count * packs.size() + 1;  // the last checks the offset after the bags
-    plan.bags.pooling == Pooling::kMax ? launch(queue, threads, Pool<T, kLanes, true>{plan, packs, row_bytes, faults})
-                                       : launch(queue, threads, Pool<T, kLanes, false>{plan, packs, row_bytes, faults});
+    const int64_t packs = std::max<int64_t>(plan.table.width / kLanes, 1);
+    plan.bags.pooling == Pooling::kMax ? launch(queue, plan.bags.count * packs, Pool<T, kLanes, true>{plan, packs})
+                                       : launch(queue, plan.bags.count * packs, Pool<T, kLanes, false>{plan, packs});
   });
 }
 

@@ -1,7 +1,6 @@
 // The data is read as rows of one period: the channels, repeated many times. A thread owns four columns, so it nudges
 // their ranges once and then walks down the rows. Where channels come in runs, each has `width` columns, and a run
 // takes as many rows as it needs. This file is compiled with subnormals flushed to zero.
-#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -17,54 +16,12 @@ namespace {
 constexpr int kLanes = 4;
 using Floats = Pack<float, kLanes>;
 
-constexpr int64_t kLongestPeriod = 16384 << 10;
-/// Where each column keeps sums, just enough threads to fill a GPU.
-constexpr int64_t kLongestSummedPeriod = 384 << 10;
-
-/// kCount whole and aligned packs, a step apart.
-template <int kCount>
-struct WholePacks {
-  static constexpr int kSize = kCount;
-
-  TENON_DEVICE Floats load(const float* data, int i) const {
-    return *reinterpret_cast<const Floats*>(data + at + i * step);
-  }
-  TENON_DEVICE void store(const Floats& values, float* data, int i) const {
-    *reinterpret_cast<Floats*>(data + at + i * step) = values;
-  }
-
-  int64_t at;
-  int64_t step;
-};
-
-/// One pack at any address. Its later lanes belong to nothing, or to another run, and load as zeros.
-struct LoosePack {
-  static constexpr int kSize = 1;
-
-  TENON_DEVICE Floats load(const float* data, int /*i*/) const {
-    Floats values;
-    TENON_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = lane < lanes ? data[at + lane] : 0;
-    return values;
-  }
-
-  TENON_DEVICE void store(const Floats& values, float* data, int /*i*/) const {
-    TENON_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (lane < lanes) data[at + lane] = values.lanes[lane];
-    }
-  }
-
-  int64_t at;
-  int lanes;
-};
-
 /// What the threads of the forward and the backward pass share.
 struct Sweep {
   /// False, with the fault noted, if a range is not usable.
   TENON_DEVICE bool nudge_columns(int64_t column, NudgedRange (&nudged)[kLanes]) const {
-    int64_t channel = ranges.channels == 1 ? 0 : column / width % ranges.channels;
-    TENON_UNROLL
+    int64_t channel = column / width % ranges.channels;
+    TENON_UNROLL_LANES
     for (int lane = 0; lane < kLanes; ++lane) {
       if (lane > 0 && (ranges.channels == 1 || width > 1)) {
         nudged[lane] = nudged[0];
@@ -82,33 +39,35 @@ struct Sweep {
     return true;
   }
 
-  /// Visits the packs of these columns, if it can kBatch at a time, so that their loads are in flight together.
-  template <int kBatch, class Visit>
+  /// Calls visit(at, end) for each pack of these columns. Its lanes from `end` on belong to nothing, or to another run.
+  template <class Visit>
   TENON_DEVICE void walk(int64_t column, const Visit& visit) const {
-    // The packs lie in lines: one down all the data; or, where a run takes several rows, one in each run.
-    int64_t at = column;
-    int64_t step = period;
-    int64_t end = count;
-    int64_t jump = count + 1;
-    int64_t lanes = kLanes;
-    if (width > 1) {
-      const int64_t start = column / width * ranges.run;
-      at = start + column % width;
-      step = period / width * ranges.run;
-      if (width < ranges.run) {
-        jump = step;
-        step = width;
-        end = start + ranges.run;
-      } else {
-        lanes = std::min(lanes, start + ranges.run - at);
-      }
+    if (width == 1) {
+      for (int64_t at = column; at < count; at += period) visit(at, count);
+      return;
     }
-    for (; end <= count; at += jump, end += jump) {
-      int64_t next = at;
-      for (; aligned && next + (kBatch - 1) * step + kLanes <= end; next += kBatch * step)
-        visit(WholePacks<kBatch>{next, step});
-      for (; aligned && next + kLanes <= end; next += step) visit(WholePacks<1>{next, step});
-      for (; next < end; next += step) visit(LoosePack{next, static_cast<int>(std::min(lanes, end - next))});
+    for (int64_t start = column / width * ranges.run; start < count; start += period / width * ranges.run) {
+      for (int64_t at = start + column % width; at < start + ranges.run; at += width) visit(at, start + ranges.run);
+    }
+  }
+
+  /// Zeros past the end.
+  TENON_DEVICE Floats load(const float* data, int64_t at, int64_t end) const {
+    if (aligned && at + kLanes <= end) return *reinterpret_cast<const Floats*>(data + at);
+    Floats values;
+    TENON_UNROLL_LANES
+    for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = at + lane < end ? data[at + lane] : 0;
+    return values;
+  }
+
+  TENON_DEVICE void store(const Floats& values, float* data, int64_t at, int64_t end) const {
+    if (aligned && at + kLanes <= end) {
+      *reinterpret_cast<Floats*>(data + at) = values;
+      return;
+    }
+    TENON_UNROLL_LANES
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (at + lane < end) data[at + lane] = values.lanes[lane];
     }
   }
 
@@ -123,13 +82,13 @@ struct Sweep {
 };
 
 /// The period follows from the shape and the run alone, and so does the order of every sum.
-Sweep plan_sweep(const Queue& queue, const QuantRanges& ranges, int64_t count, Alignment alignment, int64_t longest) {
+Sweep plan_sweep(const Queue& queue, const QuantRanges& ranges, int64_t count, Alignment alignment) {
   constexpr int64_t kShortest = 16 << 10;  // below it, more threads matter more than nudging less often
-  const int64_t kUsualRows = count < (4 << 20) ? 4 : 8;
-  const int64_t wanted = std::min(count, std::clamp(count / kUsualRows, kShortest, longest));
+  constexpr int64_t kLongest = 1 << 20;    // enough threads to fill a GPU
+  constexpr int64_t kUsualRows = 8;
+  const int64_t wanted = std::min(count, std::clamp(count / kUsualRows, kShortest, kLongest));
   const int64_t width = ranges.run == 1 ? 1 : round_up(std::min(ranges.run, ceil_div(wanted, ranges.channels)), kLanes);
-  const int64_t cycle = std::lcm(ranges.channels * width, kLanes);
-  const int64_t period = std::max<int64_t>(wanted / cycle, 1) * cycle;
+  const int64_t period = round_up(std::max<int64_t>(wanted, 1), std::lcm(ranges.channels * width, kLanes));
   const bool aligned = alignment.bytes() == sizeof(Floats) && (ranges.run == 1 || ranges.run % kLanes == 0);
   Sweep sweep{ranges, count, width, period, aligned};
   if (ranges.from_attrs) {
@@ -151,36 +110,29 @@ bool has_bad_attrs(const QuantRanges& ranges) {
   return ranges.from_attrs && !is_usable_here(ranges);
 }
 
-template <bool kDivides>
 struct Quantise {
-  static constexpr int kResidentBlocks = 3;
-
   TENON_DEVICE float quantise(float input, const NudgedRange& range) const {
     const float lowered = range.highest < input ? range.highest : input;  // NaN stays
     const float distance = (range.lowest > lowered ? range.lowest : lowered) - range.lowest;
-    const float steps = kDivides ? distance / range.step : distance * range.inverse_step;
+    const float steps = divides ? distance / range.step : distance * range.inverse_step;
     return range.step > 0 ? std::floor(steps - range.zero_level + 0.5F) * range.step : 0;
   }
 
   TENON_DEVICE void operator()(int64_t item) const {
     NudgedRange ranges[kLanes];
     if (!sweep.nudge_columns(item * kLanes, ranges)) return;
-    sweep.walk<4>(item * kLanes, [&]<class Packs>(const Packs& packs) {
-      Floats values[Packs::kSize];
-      TENON_UNROLL
-      for (int i = 0; i < Packs::kSize; ++i) values[i] = packs.load(inputs, i);
-      TENON_UNROLL
-      for (int i = 0; i < Packs::kSize; ++i) {
-        TENON_UNROLL
-        for (int lane = 0; lane < kLanes; ++lane) values[i].lanes[lane] = quantise(values[i].lanes[lane], ranges[lane]);
-        packs.store(values[i], out, i);
-      }
+    sweep.walk(item * kLanes, [&](int64_t at, int64_t end) {
+      Floats values = sweep.load(inputs, at, end);
+      TENON_UNROLL_LANES
+      for (int lane = 0; lane < kLanes; ++lane) values.lanes[lane] = quantise(values.lanes[lane], ranges[lane]);
+      sweep.store(values, out, at, end);
     });
   }
 
   Sweep sweep;
   float* out;
   const float* inputs;
+  bool divides;
 };
 
 /// The gradients of one column that fell outside its range.
@@ -191,18 +143,17 @@ struct alignas(16) Outside {
 
 template <bool kSums>
 struct Gate {
-  static constexpr int kResidentBlocks = 3;
-
   TENON_DEVICE void operator()(int64_t item) const {
     NudgedRange ranges[kLanes];
     Outside outside[kLanes] = {};
-    const auto gate = [&](const Floats& values, Floats passed) {
-      TENON_UNROLL
+    const auto gate = [&](int64_t at, int64_t end) {
+      const Floats values = sweep.load(inputs, at, end);
+      Floats passed = sweep.load(gradients, at, end);
+      TENON_UNROLL_LANES
       for (int lane = 0; lane < kLanes; ++lane) {
         if (!(ranges[lane].step > 0)) continue;
         const float input = values.lanes[lane];
-        float gradient = passed.lanes[lane];
-        if (std::abs(gradient) < FLT_MIN) gradient *= 0;  // a compiler may drop the product by 1 that would flush it
+        const float gradient = passed.lanes[lane];
         // Products, not choices: a gradient that is not finite spreads as it does in TensorFlow.
         passed.lanes[lane] = gradient * (input >= ranges[lane].lowest && input <= ranges[lane].highest ? 1.0F : 0.0F);
         if constexpr (kSums) {
@@ -210,22 +161,11 @@ struct Gate {
           outside[lane].above += gradient * (input > ranges[lane].highest ? 1.0F : 0.0F);
         }
       }
-      return passed;
+      sweep.store(passed, out, at, end);
     };
-    const auto gate_all = [&]<class Packs>(const Packs& packs) {
-      Floats values[Packs::kSize];
-      Floats passed[Packs::kSize];
-      TENON_UNROLL
-      for (int i = 0; i < Packs::kSize; ++i) {
-        values[i] = packs.load(inputs, i);
-        passed[i] = packs.load(gradients, i);
-      }
-      TENON_UNROLL
-      for (int i = 0; i < Packs::kSize; ++i) packs.store(gate(values[i], passed[i]), out, i);
-    };
-    if (sweep.nudge_columns(item * kLanes, ranges)) sweep.walk<2>(item * kLanes, gate_all);
+    if (sweep.nudge_columns(item * kLanes, ranges)) sweep.walk(item * kLanes, gate);
     if constexpr (kSums) {
-      TENON_UNROLL
+      TENON_UNROLL_LANES
       for (int lane = 0; lane < kLanes; ++lane) sums[item * kLanes + lane] = outside[lane];
     }
   }
@@ -239,19 +179,14 @@ struct Gate {
 
 /// In each group of `count` sums, adds every later `kept` to the first. The last fold writes the results.
 struct Fold {
-  static constexpr int kFolded = 32;  // into one, at most
-
   TENON_DEVICE void operator()(int64_t item) const {
     Outside* group = sums + item / kept * group_pitch;
     const int64_t first = item % kept;
-    Outside parts[kFolded] = {};
-    TENON_UNROLL
-    for (int i = 0; i < kFolded; ++i) {
-      if (first + i * kept < count) parts[i] = group[first + i * kept];
+    Outside total = group[first];
+    for (int64_t at = first + kept; at < count; at += kept) {
+      total.below += group[at].below;
+      total.above += group[at].above;
     }
-    Outside total{};
-    TENON_UNROLL
-    for (const Outside& part : parts) total = {total.below + part.below, total.above + part.above};
     group[first] = total;
     if (min_out == nullptr) return;
     min_out[item] = static_cast<float>(total.below);
@@ -272,21 +207,19 @@ std::optional<int64_t> fake_quant(Site site, const FakeQuantPlan& plan) {
   if (has_bad_attrs(plan.ranges)) return 0;
   if (plan.ranges.channels == 0) return std::nullopt;
   const Queue queue(site);
-  const Sweep sweep =
-      plan_sweep(queue, plan.ranges, plan.count, Alignment().of(plan.out).of(plan.inputs), kLongestPeriod);
-  plan.divides ? launch(queue, sweep.period / kLanes, Quantise<true>{sweep, plan.out, plan.inputs})
-               : launch(queue, sweep.period / kLanes, Quantise<false>{sweep, plan.out, plan.inputs});
+  const Sweep sweep = plan_sweep(queue, plan.ranges, plan.count, Alignment().of(plan.out).of(plan.inputs));
+  launch(queue, sweep.period / kLanes, Quantise{sweep, plan.out, plan.inputs, plan.divides});
   return std::nullopt;
 }
 
 std::optional<int64_t> fake_quant_gradient(Site site, const FakeQuantGradientPlan& plan) {
+  constexpr int64_t kFolded = 32;
   const int64_t channels = plan.ranges.channels;
   if (has_bad_attrs(plan.ranges)) return 0;
   if (channels == 0) return std::nullopt;
   const Queue queue(site);
   const Sweep sweep =
-      plan_sweep(queue, plan.ranges, plan.count, Alignment().of(plan.out).of(plan.inputs).of(plan.gradients),
-                 plan.min_out == nullptr ? kLongestPeriod : kLongestSummedPeriod);
+      plan_sweep(queue, plan.ranges, plan.count, Alignment().of(plan.out).of(plan.inputs).of(plan.gradients));
   if (plan.min_out == nullptr) {
     launch(queue, sweep.period / kLanes, Gate<false>{sweep, plan.out, plan.gradients, plan.inputs, nullptr});
     return std::nullopt;
@@ -295,7 +228,7 @@ std::optional<int64_t> fake_quant_gradient(Site site, const FakeQuantGradientPla
   launch(queue, sweep.period / kLanes, Gate<true>{sweep, plan.out, plan.gradients, plan.inputs, sums.get<Outside>()});
   const auto fold_down = [&](int64_t groups, int64_t pitch, int64_t goal) {
     for (int64_t count = pitch, kept = 0; kept != goal; count = kept) {
-      kept = ceil_div(count / goal, Fold::kFolded) * goal;
+      kept = ceil_div(count / goal, kFolded) * goal;
       float* min_out = groups * kept == channels ? plan.min_out : nullptr;
       launch(queue, groups * kept, Fold{sums.get<Outside>(), pitch, count, kept, min_out, plan.max_out});
     }

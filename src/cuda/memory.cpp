@@ -13,7 +13,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr const char* kFreeing = "freeing device memory";
+constexpr std::string_view kFreeing = "freeing device memory";
 
 /// Blocks that a stream other than the thread's may still be using. That stream may be gone, so only a wait for the
 /// whole device shows them to be idle, and they gather here to share one.
@@ -45,7 +45,7 @@ void without_throwing(Device device, const Action& action) noexcept {
   try {
     action(Queue({kFreeing, device}));
   } catch (const std::exception&) {
-    report_later({kFreeing, "the device could not be reached"});
+    report_later({kFreeing.data(), "the device could not be reached"});
   }
 }
 
@@ -53,7 +53,7 @@ void retire(const Queue& queue, void* data, int64_t bytes) {
   if (!retired.thread_ends) {
     static thread_local const ReleaseAtThreadEnd at_end;
   }
-  if (retired.count == retired.blocks.size()) return report_later({kFreeing, "too many blocks in one capture"});
+  if (retired.count == retired.blocks.size()) return report_later({kFreeing.data(), "too many blocks in one capture"});
   retired.blocks[retired.count++] = {data, queue.device().index};
   retired.bytes += bytes;
   const bool due =
@@ -134,13 +134,13 @@ Buffer::Buffer(const Queue& queue, int64_t bytes) : stream_(queue.stream()), byt
   if (bytes > 0) data_ = obtain_counted(queue, bytes);
 }
 
-Buffer::Buffer(const Queue& queue, std::span<const std::byte> table)
-    : Buffer(queue, round_up(std::ssize(table), kWrittenTogether)) {
-  // One kernel is quicker than a copy; and a graph would read the host's table again at each replay, when it is gone.
-  if (table.size() <= kBytesByValue || queue.is_capturing()) {
+Buffer::Buffer(const Queue& queue, std::span<const std::byte> table) : Buffer(queue, std::ssize(table)) {
+  if (table.empty()) return;
+  // A graph would read the host's table again at each replay, when it is long gone.
+  if (queue.is_capturing()) {
     write_by_value(queue, get(), table);
   } else {
-    queue.check(runtime::copy(stream_, data_, table.data(), std::ssize(table)));
+    queue.check(runtime::copy(stream_, data_, table.data(), bytes_));
   }
 }
 

@@ -53,12 +53,6 @@ Queue::~Queue() {
 
 void Queue::check(runtime::Status status) const { check_status(site_.function, status); }
 
-runtime::Capacity Queue::capacity() const {
-  runtime::Capacity capacity{};
-  check(runtime::capacity(capacity));
-  return capacity;
-}
-
 bool Queue::is_capturing() const {
   bool capturing = false;
   if (stream_ != nullptr) check(runtime::is_capturing(stream_, capturing));

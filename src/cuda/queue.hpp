@@ -19,7 +19,6 @@ class Queue {
 
   /// Throws DeviceError for a failure.
   void check(runtime::Status status) const;
-  runtime::Capacity capacity() const;
   bool is_capturing() const;
   /// Throws during a capture, which the wait would spoil.
   void check_can_wait() const;

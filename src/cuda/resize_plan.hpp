@@ -7,7 +7,6 @@
 
 #include "cuda/memory.hpp"
 #include "cuda/resize_kernel.hpp"
-#include "cuda/table_packer.hpp"
 #include "ops/resize/tables.hpp"
 
 namespace tenon::cuda {
@@ -25,25 +24,18 @@ class ResizePlan {
   explicit ResizePlan(const Key& key);
 
   size_t bytes() const { return bytes_; }
-  /// Fills in what the tables decide.
-  void describe(const Queue& queue, ResizeSource& source) const;
+  resize::Arithmetic arithmetic() const { return arithmetic_; }
+  std::array<AxisTaps, 3> taps(const Queue& queue) const;
 
  private:
-  struct Axis {
-    TablePacker::Place runs;
-    TablePacker::Place weights;
-    TablePacker::Place bounds;
-    TablePacker::Place inputs;
-    std::int32_t outputs = 0;
-    std::int32_t widest = 0;
+  struct Place {
+    size_t windows;
+    size_t weights;
     resize::Rounding rounding;
-    Spans spans{};
   };
 
   resize::Arithmetic arithmetic_;
-  bool copies_;
-  bool sums_depth_;
-  std::array<Axis, 3> axes_;
+  std::array<Place, 3> places_;
   size_t bytes_;
   std::optional<Resident> tables_;
 };

@@ -46,12 +46,6 @@ Crossing split(const CopyPlan& plan, bool like_source) {
   return crossing;
 }
 
-/// Whether a finished plan only moves adjacent bytes.
-bool is_plain(const CopyPlan& plan) {
-  return plan.rank == 1 && plan.axes[0].to_stride == 1 && plan.axes[0].from_stride == 1 &&
-         plan.to_dtype == plan.from_dtype;
-}
-
 int64_t staged_bytes(const Crossing& crossing, const CopyPlan& half) { return is_plain(half) ? 0 : crossing.bytes; }
 
 /// Gives the address of what crosses. `stage` is null if the source has it already.

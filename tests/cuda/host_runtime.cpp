@@ -12,7 +12,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -43,7 +42,6 @@ namespace {
 
 constexpr int kDevices = 2;
 constexpr int64_t kDeviceBytes = int64_t{1} << 32U;
-constexpr Capacity kCapacity{6, 100 << 10};     // small, so that small tests fill it
 constexpr size_t kMostJunk = size_t{1} << 20U;  // the pages of a larger allocation stay untouched
 
 struct Allocation {
@@ -110,11 +108,6 @@ Status current_device(int& device) {
 
 Status select_device(int device) {
   this_device = device;
-  return {};
-}
-
-Status capacity(Capacity& capacity) {
-  capacity = kCapacity;
   return {};
 }
 
@@ -194,31 +187,15 @@ Status copy_between(Stream stream, void* to, int to_device, const void* from, in
   return enqueue("copy_between", stream, [=] { std::memcpy(to, from, static_cast<size_t>(bytes)); });
 }
 
-Status launch(Stream stream, const void* entry, const Grid& grid, const void* kernel, size_t kernel_bytes) {
+Status launch(Stream stream, const void* entry, int64_t blocks, const void* kernel, size_t kernel_bytes) {
   const std::lock_guard lock(machine().mutex);
-  if (grid.blocks < 1) return {"launch", "the grid is empty"};
-  const int64_t together = grid.together ? ceil_div(grid.blocks, kCapacity.multiprocessors) : 1;
-  if (together * grid.shared_bytes > kCapacity.shared_bytes) return {"launch", "the blocks do not fit"};
+  if (blocks < 1) return {"launch", "the grid is empty"};
   if (resolve(stream).device != this_device) return {"launch", "the stream belongs to another device"};
   std::vector<std::max_align_t> arguments(kernel_bytes / sizeof(std::max_align_t) + 1);
   std::memcpy(arguments.data(), kernel, kernel_bytes);
-  const auto run = reinterpret_cast<void (*)(const void*, const Grid&, bool)>(const_cast<void*>(entry));
+  const auto run = reinterpret_cast<void (*)(const void*, int64_t, bool)>(const_cast<void*>(entry));
   resolve(stream).captured_kernels += 1;
-  return enqueue("launch", stream, [=] { run(arguments.data(), grid, machine().launches++ % 2 == 1); });
-}
-
-Status sort(Stream stream, Sorting& sorting, void* workspace, int64_t& workspace_bytes) {
-  const std::lock_guard lock(machine().mutex);
-  workspace_bytes = 1;
-  if (workspace == nullptr) return {};
-  std::swap(sorting.keys, sorting.spare);
-  return enqueue("sort", stream, [sorting] {
-    const std::span keys(sorting.keys, static_cast<size_t>(sorting.count));
-    std::copy_n(sorting.spare, keys.size(), keys.begin());
-    const int higher_bits = 64 - sorting.end_bit;
-    std::ranges::stable_sort(keys, {},
-                             [&](std::uint64_t key) { return key << higher_bits >> higher_bits >> sorting.first_bit; });
-  });
+  return enqueue("launch", stream, [=] { run(arguments.data(), blocks, machine().launches++ % 2 == 1); });
 }
 
 Status multiply(Stream stream, const Product& product, void* workspace) {
@@ -231,7 +208,7 @@ Status multiply(Stream stream, const Product& product, void* workspace) {
     for (int64_t row = 0; row < product.rows; ++row) {
       for (int64_t column = 0; column < product.columns; ++column) {
         float& out = product.out[row * product.columns + column];
-        double sum = product.bias != nullptr ? product.bias[column] : 0;
+        double sum = product.adds ? out : 0;
         for (int64_t i = 0; i < product.depth; ++i) {
           sum += double{product.input[row * product.input_stride + i]} * product.weights[column * product.depth + i];
         }

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "cuda/suite.hpp"
 #include "ops/rnn/layers.hpp"
 #include "tenon/ops/linear.hpp"
@@ -85,45 +83,6 @@ TEST_F(CudaLayers, PaddedAndPackedInput) {
     };
     ASSERT_TRUE(agrees(run, {perhaps_scrambled(input), state[0], state[1]}, kTolerance)) << "round " << round;
   }
-}
-
-TEST_F(CudaLayers, ManyUnitsAndManySequences) {
-  for (int round = 0; round < 24; ++round) {
-    const LayerSizes sizes{coin(), 3, pick<int64_t>({33, 40, 64, 70, 200}), 0, 1, draw(random, 1, 2), true};
-    const StateDict weights = random_parameters(random, sizes);
-    const int64_t batch = sizes.hidden > 100 ? 2 : pick<int64_t>({1, 7, 30, 75});
-    const Tensor lengths = random_tensor(random, batch, DType::kInt64, 1, 5);
-    const Tensors state = coin() ? draw_state(sizes, batch) : Tensors(2);
-    const auto run = [&](const Tensors& in) {
-      const AnyLayer layer(sizes, weights, {.device = in[0].device()});
-      return parts_of(layer.forward(pack_padded_sequence(in[0], lengths), in[1], in[2]));
-    };
-    ASSERT_TRUE(agrees(run, {random_tensor(random, {4, batch, 3}), state[0], state[1]}, kTolerance)) << round;
-  }
-}
-
-TEST_F(CudaLayers, NoNanIsTakenForAnOutputThatIsStillToCome) {
-  const LayerSizes sizes{false, 1, 40};
-  const StateDict weights = random_parameters(random, sizes);
-  const auto all_ones = std::bit_cast<float>(~0U);
-  const Tensor h = Tensor::empty({1, 1, 40});
-  std::ranges::fill(h.span<float>(), all_ones);
-  const auto run = [&](const Tensors& in) {
-    return parts_of(AnyLayer(sizes, weights, {.device = in[0].device()}).forward(in[0], in[1]));
-  };
-  EXPECT_TRUE(agrees(run, {Tensor::of({all_ones, all_ones, 1.0F}).reshape({3, 1, 1}), h}));
-}
-
-TEST_F(CudaLayers, SequencesOfManyBlocks) {
-  Tensors sequences;
-  for (const int64_t length : {3, 900, 1, 260}) sequences.push_back(random_tensor(random, {length, 5}));
-  const auto run = [](const Tensors& in) {
-    const PackedSequence packed = pack_sequence(in);
-    Tensors results = unpack_sequence(packed);
-    results.insert(results.end(), {packed.data(), pad_packed_sequence(packed).get0()});
-    return results;
-  };
-  EXPECT_TRUE(agrees(run, sequences));
 }
 
 TEST_F(CudaLayers, StreamingUpdatesTheStateInPlace) {

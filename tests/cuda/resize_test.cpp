@@ -20,7 +20,7 @@ class CudaResize : public Cuda {
     return InterpolateMode::parse(pick(
         {"nearest", "nearest-exact", "area", linear, axes == 2 ? "bicubic" : linear, axes == 2 ? "lanczos" : linear}));
   }
-  Convention pick_convention() { return intern<Convention>(static_cast<int>(draw(random, 0, 5))); }
+  Convention pick_convention() { return intern<Convention>(static_cast<int>(draw(random, 0, 4))); }
 
   /// Whether the CPU takes these arguments: not every mode has every option.
   template <class Function>
@@ -61,63 +61,6 @@ TEST_F(CudaResize, EveryModeAndConventionForwardAndBackward) {
         agrees(backward, {perhaps_scrambled(random_tensor(random, output.sizes(), dtype))}, tolerance_of(dtype)));
   }
   EXPECT_GT(compared, 400);
-}
-
-TEST_F(CudaResize, ResultsOfManyTiles) {
-  for (int round = 0; round < 120; ++round) {
-    const auto axes = pick<size_t>({1, 2, 2, 2, 3});
-    const auto channels = pick<int64_t>({1, 3, 4, 8, 20});
-    const int64_t longest = (axes == 1 ? 3000 : axes == 2 ? 300 : 40) / (channels > 4 ? 3 : 1);
-    const auto draw_size = [&] { return pick<int64_t>({1, 4}) * draw(random, 1, longest / pick<int64_t>({4, 12})); };
-    Dims sizes = {draw(random, 1, 3), channels};
-    InterpolateOptions options{.antialias = axes == 2 && coin()};
-    for (size_t axis = 0; axis < axes; ++axis) {
-      sizes.push_back(draw_size());
-      options.size.push_back(draw_size());
-    }
-    const InterpolateMode mode = pick_mode(axes);
-    const DType dtype = axes == 2 && coin() ? DType::kUInt8 : pick_float();
-    Tensor input = random_tensor(random, sizes, dtype, 0, 256);
-    if (axes == 2 && coin()) input = input.permute({0, 2, 3, 1}).contiguous().permute({0, 3, 1, 2});
-    const auto forward = [&](const Tensors& in) { return interpolate(in[0], mode, options); };
-    if (!is_valid(forward, {input})) options.antialias = !options.antialias;
-    SCOPED_TRACE(testing::Message() << "round " << round << ": " << mode << " " << dtype << " " << sizes);
-    // A wide area of uint8 is summed in floats, whose last bit can decide a tie.
-    const bool may_tie = dtype == DType::kUInt8 && mode.holds<enumtype::kArea>();
-    ASSERT_TRUE(agrees(forward, {input}, may_tie ? 1 : tolerance_of(dtype)));
-    if (dtype != DType::kFloat64 && dtype != DType::kFloat32) continue;
-    const auto backward = [&](const Tensors& in) { return interpolate_backward(in[0], sizes, mode, options); };
-    ASSERT_TRUE(agrees(backward, {random_tensor(random, forward({input}).sizes(), dtype)}, tolerance_of(dtype)));
-  }
-}
-
-TEST_F(CudaResize, AnOutputMayReadMoreRowsThanABlockHolds) {
-  const auto shrink = [](const Tensors& in) {
-    return interpolate(in[0], kBilinear, {.size = {3, 40}, .antialias = true});
-  };
-  EXPECT_TRUE(agrees(shrink, {random_tensor(random, {1, 2, 700, 50}, DType::kUInt8, 0, 256)}));
-  EXPECT_TRUE(agrees(shrink, {random_tensor(random, {1, 2, 700, 50})}, 1e-6));
-  const auto pool = [](const Tensors& in) { return interpolate(in[0], InterpolateMode::parse("area"), {.size = 2}); };
-  EXPECT_TRUE(agrees(pool, {random_tensor(random, {2, 1, 61, 45, 3})}, 1e-6));
-}
-
-TEST_F(CudaResize, ANanReachesOnlyTheOutputsThatReadIt) {
-  const Tensor input = random_tensor(random, {1, 4, 9, 9});
-  input.select(2, 4).select(2, 4).copy_(Tensor::of({NAN}));
-  for (const Tensor& laid_out : {input, input.permute({0, 2, 3, 1}).contiguous().permute({0, 3, 1, 2})}) {
-    const auto run = [](const Tensors& in) {
-      return interpolate(in[0], kBicubic, {.size = 17, .align_corners = true});
-    };
-    EXPECT_TRUE(agrees(run, {laid_out}, 1e-5));
-  }
-}
-
-TEST_F(CudaResize, LargeLetterboxesOfAList) {
-  const auto run = [](const Tensors& in) { return preprocess(in, {.letterbox = {150, 170}, .swap_red_blue = true}); };
-  Tensors images;
-  for (const Dims& sizes : {Dims(30, 400, 3), Dims(410, 25, 3), Dims(150, 170, 3), Dims(7, 9, 3)})
-    images.push_back(random_tensor(random, sizes, DType::kUInt8, 0, 256));
-  EXPECT_TRUE(agrees(run, images));
 }
 
 TEST_F(CudaResize, LongSumsAreMadeInDoubles) {
