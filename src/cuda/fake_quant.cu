@@ -1,6 +1,7 @@
 // The data is read as rows of one period: the channels, repeated many times. A thread owns four columns, so it nudges
 // their ranges once and then walks down the rows. Where channels come in runs, each has `width` columns, and a run
 // takes as many rows as it needs. This file is compiled with subnormals flushed to zero.
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -153,7 +154,8 @@ struct Gate {
       for (int lane = 0; lane < kLanes; ++lane) {
         if (!(ranges[lane].step > 0)) continue;
         const float input = values.lanes[lane];
-        const float gradient = passed.lanes[lane];
+        float gradient = passed.lanes[lane];
+        if (std::abs(gradient) < FLT_MIN) gradient *= 0;  // a compiler may drop the product by 1 that would flush it
         // Products, not choices: a gradient that is not finite spreads as it does in TensorFlow.
         passed.lanes[lane] = gradient * (input >= ranges[lane].lowest && input <= ranges[lane].highest ? 1.0F : 0.0F);
         if constexpr (kSums) {

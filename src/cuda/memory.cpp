@@ -13,7 +13,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr std::string_view kFreeing = "freeing device memory";
+constexpr const char* kFreeing = "freeing device memory";
 
 /// Blocks that a stream other than the thread's may still be using. That stream may be gone, so only a wait for the
 /// whole device shows them to be idle, and they gather here to share one.
@@ -45,7 +45,7 @@ void without_throwing(Device device, const Action& action) noexcept {
   try {
     action(Queue({kFreeing, device}));
   } catch (const std::exception&) {
-    report_later({kFreeing.data(), "the device could not be reached"});
+    report_later({kFreeing, "the device could not be reached"});
   }
 }
 
@@ -53,7 +53,7 @@ void retire(const Queue& queue, void* data, int64_t bytes) {
   if (!retired.thread_ends) {
     static thread_local const ReleaseAtThreadEnd at_end;
   }
-  if (retired.count == retired.blocks.size()) return report_later({kFreeing.data(), "too many blocks in one capture"});
+  if (retired.count == retired.blocks.size()) return report_later({kFreeing, "too many blocks in one capture"});
   retired.blocks[retired.count++] = {data, queue.device().index};
   retired.bytes += bytes;
   const bool due =

@@ -20,7 +20,7 @@ class CudaResize : public Cuda {
     return InterpolateMode::parse(pick(
         {"nearest", "nearest-exact", "area", linear, axes == 2 ? "bicubic" : linear, axes == 2 ? "lanczos" : linear}));
   }
-  Convention pick_convention() { return intern<Convention>(static_cast<int>(draw(random, 0, 4))); }
+  Convention pick_convention() { return intern<Convention>(static_cast<int>(draw(random, 0, 5))); }
 
   /// Whether the CPU takes these arguments: not every mode has every option.
   template <class Function>
