@@ -42,7 +42,8 @@ def torchvision_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Chec
     yield check("torchvision on PIL images", photo, steps(Image.fromarray(photo)), convention="kPillow", **options)
     size = [crop // 2, edge]  # so flat that Pillow shrinks the height of many photographs first
     squashed = v2.Compose([v2.Resize(size), *finish])(Image.fromarray(photo))
-    yield check("torchvision on PIL images", photo, squashed, convention="kPillow", size=size, **IMAGENET)
+    options = {"size": size, **IMAGENET}
+    yield check("torchvision on PIL images", photo, squashed, convention="kPillow", **options)
 
 
 def clip_checks(photo: np.ndarray, edge: int, crop: int) -> Iterator[Check]:

@@ -198,7 +198,7 @@ def unfused_linear_check(rng: np.random.Generator) -> Check:
     """PyTorch's other kernel can place an output one step of an f32 coordinate away."""
     sizes, size = draw_shape(rng, axes := pick(rng, [1, 2, 3]), small=False)
     tensor, options = random_tensor(rng, sizes), {"mode": ["linear", "bilinear", "trilinear"][axes - 1], "size": size}
-    bound = 3e-6 + 2 * float(np.spacing(np.float32(sizes[2:])).sum())
+    bound = 3e-6 + 2 * float(np.spacing(np.array(sizes[2:], np.float32)).sum())
     group = "interpolate kPyTorch linear modes f32, beside the kernel that rounds twice"
     return Check(group, "interpolate", [tensor], options, [resizers.pytorch(tensor, options)], [bound])
 
