@@ -50,7 +50,7 @@ void drop_padding(const Bags bags, const int64_t* starts, int64_t* kept_starts, 
   }
 }
 
-/// As a one-hot feature's are.
+/// Whether each bag is one row, as those of a one-hot feature are.
 bool are_singles(const int64_t* starts, int64_t bags) {
   if (starts[bags] != bags) return false;
   int64_t differences = 0;

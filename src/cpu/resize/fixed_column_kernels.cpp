@@ -60,14 +60,13 @@ void blend_row(Rounding rounding, const Rows& source, Window window, const std::
 template <bool kWide>
 void blend(const ColumnFilter& filter, int64_t first, int64_t count, const Rows& from, const Band& band,
            int64_t length) {
-  constexpr auto kAny = blend_row<kWide, 0>;
-  static constexpr std::array kByPairs = {kAny,
-                                          (blend_row<kWide, 1>),
-                                          (blend_row<kWide, 2>),
-                                          (blend_row<kWide, 3>),
-                                          (blend_row < kWide, kWide ? 0 : 4 >),
-                                          (blend_row < kWide, kWide ? 0 : 5 >),
-                                          (blend_row < kWide, kWide ? 0 : 6 >)};
+  static constexpr std::array kByPairs = {blend_row<kWide, 0>,
+                                          blend_row<kWide, 1>,
+                                          blend_row<kWide, 2>,
+                                          blend_row<kWide, 3>,
+                                          blend_row<kWide, (kWide ? 0 : 4)>,
+                                          blend_row<kWide, (kWide ? 0 : 5)>,
+                                          blend_row<kWide, (kWide ? 0 : 6)>};
   const Rounding rounding = filter.rounding;
   for (int64_t row = 0; row < count; ++row) {
     const Window window = filter.taps.windows[static_cast<size_t>(first + row)];
