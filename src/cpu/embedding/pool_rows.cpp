@@ -60,6 +60,20 @@ HWY_INLINE hn::Vec<D> load_columns(D d, const T* from) {
   }
 }
 
+template <class D>
+HWY_INLINE hn::Vec<D> load_even_or_odd(D d, const BFloat16* from, bool is_odd) {
+  const hn::RebindToUnsigned<D> du;
+  const auto pairs = hn::BitCast(du, hn::LoadU(hn::Repartition<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from)));
+  return hn::BitCast(d, is_odd ? hn::And(pairs, hn::Set(du, 0xffff0000)) : hn::ShiftLeft<16>(pairs));
+}
+
+template <class D>
+HWY_INLINE void store_even_and_odd(hn::Vec<D> even, hn::Vec<D> odd, D d, BFloat16* to) {
+  const hn::Repartition<std::uint16_t, D> halves;
+  const auto lower = hn::BitCast(halves, hn::ShiftRight<16>(round_upper_half(d, even)));
+  hn::StoreU(hn::OddEven(hn::BitCast(halves, round_upper_half(d, odd)), lower), halves, reinterpret_cast<std::uint16_t*>(to));
+}
+
 /// Stores a vector of row numbers as either type of index.
 template <class D, class Index>
 HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
@@ -79,8 +93,9 @@ HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
   }
 }
 
-/// Pools one panel of bags. Its members are copies, which no store can alias.
-template <class T, class D, Fold kFold, int kVectors>
+/// Pools one panel of bags. Its members are copies, which no store can alias. With kParts = 2, a load of bf16 fills two
+/// vectors, with its even and its odd columns, which takes no shuffle.
+template <class T, class D, Fold kFold, int kVectors, int kParts>
 class Pooler {
  public:
   HWY_INLINE Pooler(const PoolJob& job, const Panel& panel, int64_t first_bag)
@@ -89,7 +104,7 @@ class Pooler {
         column_stride_(kWidth == 1 ? plan_.table.column_stride : 1),
         row_bytes_(plan_.table.row_stride * int64_t{sizeof(T)}),
         table_(reinterpret_cast<const char*>(static_cast<const T*>(plan_.table.data) + column_ * column_stride_)),
-        last_(panel.end - column_ - kWidth),
+        last_(panel.end - column_ - kParts * kWidth),
         rows_(job.rows),
         weights_(static_cast<const Lane*>(job.weights)),
         starts_(job.starts),
@@ -114,13 +129,12 @@ class Pooler {
 
   /// Where each bag is one row. It is still added to zero, which makes -0 positive.
   HWY_INLINE void pool_singles(Range bags) {
-    for (int64_t i = bags.begin; i < bags.end; ++i, out_ += out_stride_) {
+    for (int64_t i = bags.begin; i < bags.end; ++i) {
       prefetch_after(i);
       Sums sums;
       start(sums, {});
       add(sums, i);
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) store_as(sums.pooled[v], D(), out_ + place(v));
+      store(sums);
     }
   }
 
@@ -158,10 +172,12 @@ class Pooler {
     hn::Vec<D> winners[kVectors];
   };
 
-  HWY_INLINE int64_t place(int vector) const { return vector == kVectors - 1 ? last_ : vector * kWidth; }
+  HWY_INLINE int64_t place(int vector) const { return vector >= kVectors - kParts ? last_ : vector / kParts * kParts * kWidth; }
   HWY_INLINE const char* row_at(int64_t i) const { return table_ + rows_[i] * row_bytes_; }
   HWY_INLINE hn::Vec<D> load(int64_t i, int vector) const {
-    return load_columns(D(), reinterpret_cast<const T*>(row_at(i)) + place(vector) * column_stride_);
+    const T* from = reinterpret_cast<const T*>(row_at(i)) + place(vector) * column_stride_;
+    if constexpr (kParts == 2) return load_even_or_odd(D(), from, vector % 2 == 1);
+    return load_columns(D(), from);
   }
   /// A row's number rides in float lanes, as blending those costs least.
   static HWY_INLINE hn::Vec<D> label(int64_t row) {
@@ -199,6 +215,15 @@ class Pooler {
     }
   }
 
+  HWY_INLINE void store(const Sums& sums) {
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; v += kParts) {
+      if constexpr (kParts == 1) store_as(sums.pooled[v], D(), out_ + place(v));
+      if constexpr (kParts == 2) store_even_and_odd(sums.pooled[v], sums.pooled[v + 1], D(), out_ + place(v));
+    }
+    out_ += out_stride_;
+  }
+
   /// Bags must finish in their order.
   HWY_INLINE void finish(Sums& sums, int64_t bag, Range own) {
     if (kFold == Fold::kSum && is_mean_ && own.begin < own.end) {
@@ -206,9 +231,7 @@ class Pooler {
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) sums.pooled[v] = hn::Div(sums.pooled[v], count);
     }
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) store_as(sums.pooled[v], D(), out_ + place(v));
-    out_ += out_stride_;
+    store(sums);
     if constexpr (kFold == Fold::kMaxAndWinner) {
       const auto store_winners = [&](auto* to) TENON_INLINE_LAMBDA {
         to += bag * plan_.table.width + column_;
@@ -237,9 +260,9 @@ class Pooler {
   bool is_mean_;
 };
 
-template <class T, class D, Fold kFold, int kVectors>
+template <class T, class D, Fold kFold, int kVectors, int kParts>
 HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel) {
-  Pooler<T, D, kFold, kVectors> pooler(job, panel, bags.begin);
+  Pooler<T, D, kFold, kVectors, kParts> pooler(job, panel, bags.begin);
   if constexpr (kVectors <= 8 && kFold == Fold::kSum) {
     if (job.are_singles) return pooler.pool_singles(bags);
   }
@@ -262,10 +285,10 @@ struct Kernels {
   int64_t lanes;
 };
 
-template <class T, class D, Fold kFold, int... kLess>
+template <class T, class D, Fold kFold, int kParts = 1, int... kLess>
 Kernels kernels_up_to(std::integer_sequence<int, kLess...> /*counts*/) {
-  static constexpr std::array<PoolPanel, sizeof...(kLess)> kAll = {&pool_panel<T, D, kFold, kLess + 1>...};
-  return {kAll.data(), sizeof...(kLess), hn::MaxLanes(D())};
+  static constexpr std::array<PoolPanel, sizeof...(kLess)> kAll = {&pool_panel<T, D, kFold, (kLess + 1) * kParts, kParts>...};
+  return {kAll.data(), sizeof...(kLess), hn::MaxLanes(D()) * kParts};
 }
 
 /// In vectors. Wider panels fetch a row in fewer pieces, but cost registers and code.
@@ -283,8 +306,13 @@ template <class T, Fold kFold>
 Kernels kernels_for(const RowTable& table) {
   using Lane = Accumulator<T>;
   constexpr int kMostVectors = widest_panel<T>(kFold);
+  constexpr bool kHasPairs = std::is_same_v<T, BFloat16> && (kFold == Fold::kSum || kFold == Fold::kWeightedSum);
+  if constexpr (kHasPairs) {
+    if (table.column_stride == 1 && table.width >= 2 * kLanes<Lane>)
+      return kernels_up_to<T, hn::ScalableTag<Lane>, kFold, 2>(std::make_integer_sequence<int, kMostVectors / 2>());
+  }
   if (table.column_stride == 1 && table.width >= kLanes<Lane>) {
-    return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kMostVectors>());
+    return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kHasPairs ? 2 : kMostVectors>());
   }
   if constexpr (kBlocks > 2) {
     if (table.column_stride == 1 && table.width >= kLanes<Lane> / 2)
