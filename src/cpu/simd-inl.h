@@ -16,7 +16,6 @@
 
 #include "core/math.hpp"
 #include "cpu/copy/row_copy.hpp"
-#include "tenon/core/half.hpp"
 
 // Before a loop with a constant count, so that the arrays of vectors that it indexes stay in registers.
 #ifndef TENON_UNROLL
@@ -204,64 +203,6 @@ HWY_INLINE hn::Vec<hn::ScalableTag<Byte>> narrow_to_bytes(const V (&v)[4], const
 #else
   return hn::BitCast(hn::ScalableTag<Byte>(), unpack_order<4>(hn::BitCast(hn::DFromV<V>(), packed)));
 #endif
-}
-
-/// uint8 lanes as f32; any other vector as it is.
-template <class D, class V>
-HWY_INLINE hn::Vec<D> widen(D d, V v) {
-  if constexpr (std::is_same_v<hn::TFromV<V>, std::uint8_t>) {
-    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), v));
-  } else {
-    return v;
-  }
-}
-
-/// Whether Highway converts f16 in hardware. Its emulation loses infinities and does not round to even.
-inline constexpr bool kNativeFloat16 = HWY_TARGET != HWY_SSSE3;
-
-/// Loads a whole vector of the lane type, or of uint8 or a 16-bit float as f32.
-template <class D, class T>
-HWY_INLINE hn::Vec<D> load_as(D d, const T* from) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    return widen(d, hn::LoadU(hn::Rebind<T, D>(), from));
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
-    const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from));
-    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
-  } else if constexpr (kNativeFloat16) {
-    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, D>(), reinterpret_cast<const hwy::float16_t*>(from)));
-  } else {
-    HWY_ALIGN float lanes[hn::MaxLanes(D())];
-    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) lanes[i] = from[i];
-    return hn::Load(d, lanes);
-  }
-}
-
-/// The bits of f32 lanes, whose upper halves are the nearest even bf16.
-template <bool kMayBeNaN = true, class D>
-HWY_INLINE auto round_upper_half(D d, hn::Vec<D> v) {
-  const hn::RebindToSigned<D> di;
-  if (kMayBeNaN) v = hn::IfThenElse(hn::IsNaN(v), hn::BitCast(d, hn::Set(di, 0x7fc00000)), v);
-  const auto bits = hn::BitCast(di, v);
-  return hn::Add(hn::Add(bits, hn::Set(di, 0x7fff)), hn::And(hn::ShiftRight<16>(bits), hn::Set(di, 1)));
-}
-
-/// Stores a whole vector as its lane type, or f32 as a 16-bit float, rounded to nearest even.
-template <class D, class T>
-HWY_INLINE void store_as(hn::Vec<D> v, D d, T* to) {
-  if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
-    hn::StoreU(v, d, to);
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
-    const hn::Rebind<std::int16_t, D> narrow;
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(round_upper_half(d, v))), narrow,
-               reinterpret_cast<std::int16_t*>(to));
-  } else if constexpr (kNativeFloat16) {
-    const hn::Rebind<hwy::float16_t, D> narrow;
-    hn::StoreU(hn::DemoteTo(narrow, v), narrow, reinterpret_cast<hwy::float16_t*>(to));
-  } else {
-    HWY_ALIGN float lanes[hn::MaxLanes(D())];
-    hn::Store(v, d, lanes);
-    for (size_t i = 0; i < hn::MaxLanes(D()); ++i) to[i] = T(lanes[i]);
-  }
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

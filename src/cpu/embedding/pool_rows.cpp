@@ -9,12 +9,14 @@
 #include "cpu/cache.hpp"
 #include "cpu/embedding/embedding.hpp"
 #include "cpu/embedding/pool_rows.hpp"
+#include "cpu/stride.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/embedding/pool_rows.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/compare-inl.h"
+#include "cpu/storage-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -60,20 +62,6 @@ HWY_INLINE hn::Vec<D> load_columns(D d, const T* from) {
   }
 }
 
-template <class D>
-HWY_INLINE hn::Vec<D> load_even_or_odd(D d, const BFloat16* from, bool is_odd) {
-  const hn::RebindToUnsigned<D> du;
-  const auto pairs = hn::BitCast(du, hn::LoadU(hn::Repartition<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from)));
-  return hn::BitCast(d, is_odd ? hn::And(pairs, hn::Set(du, 0xffff0000)) : hn::ShiftLeft<16>(pairs));
-}
-
-template <class D>
-HWY_INLINE void store_even_and_odd(hn::Vec<D> even, hn::Vec<D> odd, D d, BFloat16* to) {
-  const hn::Repartition<std::uint16_t, D> halves;
-  const auto lower = hn::BitCast(halves, hn::ShiftRight<16>(round_upper_half(d, even)));
-  hn::StoreU(hn::OddEven(hn::BitCast(halves, round_upper_half(d, odd)), lower), halves, reinterpret_cast<std::uint16_t*>(to));
-}
-
 /// Stores a vector of row numbers as either type of index.
 template <class D, class Index>
 HWY_INLINE void store_rows(hn::Vec<D> rows, D d, Index* to) {
@@ -114,14 +102,21 @@ class Pooler {
         out_(static_cast<T*>(plan_.out.data) + first_bag * out_stride_ + column_),
         is_mean_(plan_.bags.pooling == Pooling::kMean) {}
 
-  HWY_INLINE void pool(Range bags) {
+  /// A short bag feels each jump, and GCC's counting of a loop's turns beforehand, which opaque steps prevent.
+  HWY_INLINE void pool(Range bags, bool fetches) {
     for (int64_t bag = bags.begin, i = starts_[bag]; bag < bags.end; ++bag) {
       const Range own{i, starts_[bag + 1]};
       Sums sums;
       start(sums, own);
-      for (; i < own.end; ++i) {
-        prefetch_after(i);
-        add(sums, i);
+      if (HWY_LIKELY(i != own.end) && fetches) {
+        do {
+          prefetch_after(i);
+          add(sums, i);
+        } while ((i = opaque(i + 1)) != own.end);
+      } else if (HWY_LIKELY(i != own.end)) {
+        do {
+          add(sums, i);
+        } while ((i = opaque(i + 1)) != own.end);
       }
       finish(sums, bag, own);
     }
@@ -172,7 +167,9 @@ class Pooler {
     hn::Vec<D> winners[kVectors];
   };
 
-  HWY_INLINE int64_t place(int vector) const { return vector >= kVectors - kParts ? last_ : vector / kParts * kParts * kWidth; }
+  HWY_INLINE int64_t place(int vector) const {
+    return vector >= kVectors - kParts ? last_ : vector / kParts * kParts * kWidth;
+  }
   HWY_INLINE const char* row_at(int64_t i) const { return table_ + rows_[i] * row_bytes_; }
   HWY_INLINE hn::Vec<D> load(int64_t i, int vector) const {
     const T* from = reinterpret_cast<const T*>(row_at(i)) + place(vector) * column_stride_;
@@ -185,7 +182,8 @@ class Pooler {
   }
 
   HWY_INLINE void prefetch_after(int64_t i) const {
-    if (i < prefetch_end_) prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
+    if (HWY_LIKELY(i < prefetch_end_))
+      prefetch_panel<kVectors * kWidth * sizeof(T)>(row_at(i + fetch_.rows_ahead), fetch_);
   }
 
   HWY_INLINE void start(Sums& sums, Range own) const {
@@ -226,7 +224,7 @@ class Pooler {
 
   /// Bags must finish in their order.
   HWY_INLINE void finish(Sums& sums, int64_t bag, Range own) {
-    if (kFold == Fold::kSum && is_mean_ && own.begin < own.end) {
+    if (kFold == Fold::kSum && HWY_UNLIKELY(is_mean_) && own.begin < own.end) {
       const auto count = hn::Set(D(), static_cast<Lane>(own.end - own.begin));
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) sums.pooled[v] = hn::Div(sums.pooled[v], count);
@@ -263,17 +261,22 @@ class Pooler {
 template <class T, class D, Fold kFold, int kVectors, int kParts>
 HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel) {
   Pooler<T, D, kFold, kVectors, kParts> pooler(job, panel, bags.begin);
+  const bool fetches = panel.fetch.rows_ahead < panel.fetch.rows_end;
   if constexpr (kVectors <= 8 && kFold == Fold::kSum) {
     if (job.are_singles) return pooler.pool_singles(bags);
   }
   // A narrow sum waits for each addition, which a second bag can fill; unless it waits for memory anyway.
   if constexpr (kVectors <= 3 && (kFold == Fold::kSum || kFold == Fold::kWeightedSum)) {
     const bool are_long = job.starts[bags.end] - job.starts[bags.begin] >= 16 * (bags.end - bags.begin);
-    if (are_long && panel.fetch.rows_ahead >= panel.fetch.rows_end) {
+    if (are_long && !fetches) {
       for (; bags.begin + 1 < bags.end; bags.begin += 2) pooler.pool_two(bags.begin);
     }
   }
-  pooler.pool(bags);
+  if constexpr (kVectors <= 4) {
+    fetches ? pooler.pool(bags, true) : pooler.pool(bags, false);
+  } else {
+    pooler.pool(bags, fetches);
+  }
 }
 
 using PoolPanel = void (*)(const PoolJob& job, Range bags, const Panel& panel);
@@ -287,7 +290,8 @@ struct Kernels {
 
 template <class T, class D, Fold kFold, int kParts = 1, int... kLess>
 Kernels kernels_up_to(std::integer_sequence<int, kLess...> /*counts*/) {
-  static constexpr std::array<PoolPanel, sizeof...(kLess)> kAll = {&pool_panel<T, D, kFold, (kLess + 1) * kParts, kParts>...};
+  static constexpr std::array<PoolPanel, sizeof...(kLess)> kAll = {
+      &pool_panel<T, D, kFold, (kLess + 1) * kParts, kParts>...};
   return {kAll.data(), sizeof...(kLess), hn::MaxLanes(D()) * kParts};
 }
 
@@ -312,7 +316,8 @@ Kernels kernels_for(const RowTable& table) {
       return kernels_up_to<T, hn::ScalableTag<Lane>, kFold, 2>(std::make_integer_sequence<int, kMostVectors / 2>());
   }
   if (table.column_stride == 1 && table.width >= kLanes<Lane>) {
-    return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(std::make_integer_sequence<int, kHasPairs ? 2 : kMostVectors>());
+    return kernels_up_to<T, hn::ScalableTag<Lane>, kFold>(
+        std::make_integer_sequence<int, kHasPairs ? 2 : kMostVectors>());
   }
   if constexpr (kBlocks > 2) {
     if (table.column_stride == 1 && table.width >= kLanes<Lane> / 2)

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/normalize.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/storage-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {

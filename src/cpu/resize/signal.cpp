@@ -14,6 +14,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/resize/rows-inl.h"
+#include "cpu/storage-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
