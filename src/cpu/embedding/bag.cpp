@@ -1,9 +1,9 @@
 // Checks the bags, brings them into the form that pool_rows reads, and deals them to tasks.
 #include <algorithm>
-#include <numeric>
 
 #include "core/scratch.hpp"
 #include "cpu/copy/copy.hpp"
+#include "cpu/embedding/bag_lists.hpp"
 #include "cpu/embedding/embedding.hpp"
 #include "cpu/embedding/pool_rows.hpp"
 
@@ -11,29 +11,6 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kIndexBytes = sizeof(int64_t);
-
-/// Lists where each bag starts, and where the last one ends.
-std::optional<IndexFault> list_starts(const EmbeddingBagPlan& plan, int64_t* starts) {
-  const IndexList offsets = plan.offsets;
-  const int64_t bags = plan.bags.count;
-  if (offsets.count == 0) {
-    const int64_t length = bags > 0 ? plan.start(1) : 0;
-    for (int64_t bag = 0; bag <= bags; ++bag) starts[bag] = bag * length;
-    return std::nullopt;
-  }
-  starts[bags] = plan.bags.indices.count;
-  row_converter(DType::kInt64, offsets.wide ? DType::kInt64 : DType::kInt32)(starts, offsets.data, offsets.count);
-  std::uint64_t signs = 0;  // of each start, and of its step from the one before
-  for (int64_t bag = 1; bag <= bags; ++bag) {
-    signs |= static_cast<std::uint64_t>(starts[bag]) |
-             (static_cast<std::uint64_t>(starts[bag]) - static_cast<std::uint64_t>(starts[bag - 1]));
-  }
-  if (static_cast<int64_t>(signs) >= 0 && starts[0] == 0 && starts[bags] == plan.bags.indices.count)
-    return std::nullopt;
-  int64_t position = 0;
-  while (plan.is_valid_offset(position)) ++position;
-  return IndexFault{IndexFault::kOffsets, position};
-}
 
 /// Lists the rows other than the padding row, and where each bag starts among them. `weights` closes up in place.
 template <class Weight>
@@ -50,47 +27,6 @@ void drop_padding(const Bags bags, const int64_t* starts, int64_t* kept_starts, 
   }
 }
 
-/// Whether each bag is one row, as those of a one-hot feature are.
-bool are_singles(const int64_t* starts, int64_t bags) {
-  if (starts[bags] != bags) return false;
-  int64_t differences = 0;
-  for (int64_t bag = 0; bag < bags; ++bag) differences |= starts[bag] ^ bag;
-  return differences == 0;
-}
-
-/// Whole blocks spare each bag a loop over its remainder. The next bag overwrites the excess.
-template <class Index, int64_t kBlock>
-void describe_in_blocks(const PoolJob& job, const int64_t* starts, Range bags) {
-  auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
-  auto* bag_size = static_cast<Index*>(job.plan.bag_size);
-  const int64_t last_block = starts[bags.end] - kBlock;
-  const int64_t* kept = job.starts;
-  for (int64_t bag = bags.begin; bag < bags.end; ++bag) bag_size[bag] = static_cast<Index>(kept[bag + 1] - kept[bag]);
-  int64_t bag = bags.begin;
-  for (int64_t end = 0; bag < bags.end && (end = starts[bag + 1]) <= last_block; ++bag) {
-    int64_t i = starts[bag];
-    do {
-      std::fill_n(offset2bag + i, kBlock, static_cast<Index>(bag));
-    } while ((i += kBlock) < end);
-  }
-  for (; bag < bags.end; ++bag)
-    std::fill(offset2bag + starts[bag], offset2bag + starts[bag + 1], static_cast<Index>(bag));
-}
-
-template <class Index>
-void describe_bags(const PoolJob& job, const int64_t* starts, Range bags) {
-  if (job.are_singles) {
-    auto* offset2bag = static_cast<Index*>(job.plan.offset2bag);
-    std::iota(offset2bag + bags.begin, offset2bag + bags.end, static_cast<Index>(bags.begin));
-    std::fill_n(static_cast<Index*>(job.plan.bag_size) + bags.begin, bags.end - bags.begin, 1);
-    return;
-  }
-  const bool are_short = job.plan.bags.indices.count <= 2 * job.plan.bags.count;
-  const auto describe =
-      are_short ? describe_in_blocks<Index, 32 / sizeof(Index)> : describe_in_blocks<Index, 64 / sizeof(Index)>;
-  describe(job, starts, bags);
-}
-
 /// A task's share of the work, in which each bag counts as one more row.
 Range share_of_bags(const PoolJob& job, int tasks, int task) {
   const int64_t bags = job.plan.bags.count;
@@ -104,7 +40,7 @@ Range share_of_bags(const PoolJob& job, int tasks, int task) {
 }
 
 /// With `widened`, each task first converts its share of the int32 indices to there.
-void run(const PoolJob& job, const int64_t* starts, int64_t* widened) {
+void run(const PoolJob& job, BagShape shape, const int64_t* starts, int64_t* widened) {
   const EmbeddingBagPlan& plan = job.plan;
   const int64_t row_bytes = plan.table.width * element_size(plan.table.dtype);
   const auto rows = static_cast<double>(job.starts[plan.bags.count] + plan.bags.count);
@@ -119,13 +55,12 @@ void run(const PoolJob& job, const int64_t* starts, int64_t* widened) {
           widened + first, static_cast<const std::int32_t*>(plan.bags.indices.data) + first, starts[bags.end] - first);
     }
     pool(job, bags);
-    if (plan.offset2bag == nullptr) return;
-    (plan.wide_results ? describe_bags<int64_t> : describe_bags<std::int32_t>)(job, starts, bags);
+    if (plan.offset2bag != nullptr) bag_lists().describe(plan, shape, starts, job.starts, bags);
   });
 }
 
 template <class Weight>
-void prepare_and_run(const EmbeddingBagPlan& plan, const int64_t* starts) {
+void prepare_and_run(const EmbeddingBagPlan& plan, BagShape shape, const int64_t* starts) {
   const Bags& bags = plan.bags;
   const bool has_padding = bags.padding_row != kNoPadding;
   const bool copies_rows = has_padding || !bags.indices.wide;
@@ -142,17 +77,23 @@ void prepare_and_run(const EmbeddingBagPlan& plan, const int64_t* starts) {
   }
   run({plan, has_padding ? kept_starts.get<int64_t>() : starts,
        copies_rows ? rows.get<int64_t>() : static_cast<const int64_t*>(bags.indices.data),
-       copies_weights ? weights.get() : bags.sample_weights, !has_padding && are_singles(starts, bags.count)},
-      starts, has_padding ? nullptr : rows.get<int64_t>());
+       copies_weights ? weights.get() : bags.sample_weights, !has_padding && shape == BagShape::kSingles},
+      shape, starts, has_padding ? nullptr : rows.get<int64_t>());
 }
 
 }  // namespace
 
 std::optional<IndexFault> embedding_bag(const EmbeddingBagPlan& plan) {
   const Scratch starts((plan.bags.count + 1) * kIndexBytes);
-  if (const auto fault = list_starts(plan, starts.get<int64_t>())) return fault;
+  const BagShape shape = bag_lists().list_starts(plan, starts.get<int64_t>());
+  if (shape == BagShape::kBadOffsets) {
+    int64_t position = 0;
+    while (plan.is_valid_offset(position)) ++position;
+    return IndexFault{IndexFault::kOffsets, position};
+  }
   if (const auto fault = find_outside(IndexFault::kIndices, plan.bags.indices, plan.table.rows)) return fault;
-  (plan.table.dtype == DType::kFloat64 ? prepare_and_run<double> : prepare_and_run<float>)(plan, starts.get<int64_t>());
+  (plan.table.dtype == DType::kFloat64 ? prepare_and_run<double> : prepare_and_run<float>)(plan, shape,
+                                                                                           starts.get<int64_t>());
   return std::nullopt;
 }
 
