@@ -134,7 +134,7 @@ bool ResizePipeline::are_end_to_end(int64_t length, int64_t from_pitch, int64_t 
 }
 
 /// Brings adjacent source rows into the form that the filters read.
-void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to) const {
+void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, const Band& to) const {
   int64_t length = tile.strip->from_count * channels_;
   if (!plan_.first_rows.empty()) {
     for (int64_t i = 0; i < rows; ++i)
@@ -149,15 +149,14 @@ void ResizePipeline::stage(const Tile& tile, int64_t row, int64_t rows, Band to)
     blend_early(tile, tile.depth, {from + i * from_pitch_, job_.from_strides.depth * from_size_}, to.at(i), length);
 }
 
-void ResizePipeline::blend_early(const Tile& tile, int64_t output, Rows from, std::byte* to, int64_t length) const {
-  if (plan_.gathered_rows > 0) {
-    gather(tile, from, plan_.early.taps.windows.data()[output].count, {tile.gathered, plan_.stage_pitch});
-    from = {tile.gathered, plan_.stage_pitch};
-  }
-  plan_.early.kernel(plan_.early, output, 1, from, {to, 0}, length);
+void ResizePipeline::blend_early(const Tile& tile, int64_t output, const Rows& from, std::byte* to,
+                                 int64_t length) const {
+  const bool gathers = plan_.gathered_rows > 0;
+  if (gathers) gather(tile, from, plan_.early.taps.windows.data()[output].count, {tile.gathered, plan_.stage_pitch});
+  plan_.early.kernel(plan_.early, output, 1, gathers ? Rows{tile.gathered, plan_.stage_pitch} : from, {to, 0}, length);
 }
 
-void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) const {
+void ResizePipeline::gather(const Tile& tile, const Rows& from, int64_t rows, const Band& to) const {
   if (rows == 0) return;
   // A copy plan converts many short rows at once.
   constexpr int64_t kShortRow = 16;
@@ -176,7 +175,7 @@ void ResizePipeline::gather(const Tile& tile, Rows from, int64_t rows, Band to) 
 }
 
 /// Filters source rows where they lie, unless they need staging or a load would pass the tensor's end.
-void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources, Band to, int64_t count) const {
+void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources, const Band& to, int64_t count) const {
   const RowFilter& filter = tile.strip->filter;
   const int64_t each = plan_.sources_each;
   const auto is_safe = [&](int64_t i) { return filter.reach + sources[i] * from_pitch_ <= from_end_ - tile.from; };

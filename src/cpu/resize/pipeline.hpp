@@ -39,10 +39,10 @@ class ResizePipeline {
   Patch patch_at(const Tile& tile, int64_t row, int64_t rows) const;
   int64_t end_of(int64_t row) const;
   bool are_end_to_end(int64_t length, int64_t from_pitch, int64_t to_pitch) const;
-  void stage(const Tile& tile, int64_t row, int64_t rows, Band to) const;
-  void blend_early(const Tile& tile, int64_t output, Rows from, std::byte* to, int64_t length) const;
-  void gather(const Tile& tile, Rows from, int64_t rows, Band to) const;
-  void filter_source(const Tile& tile, const std::int32_t* sources, Band to, int64_t count) const;
+  void stage(const Tile& tile, int64_t row, int64_t rows, const Band& to) const;
+  void blend_early(const Tile& tile, int64_t output, const Rows& from, std::byte* to, int64_t length) const;
+  void gather(const Tile& tile, const Rows& from, int64_t rows, const Band& to) const;
+  void filter_source(const Tile& tile, const std::int32_t* sources, const Band& to, int64_t count) const;
   void run_rows_only(const Tile& tile, Range rows) const;
   void run_ring(const Tile& tile, Range rows) const;
   void run_staged_corners(const Tile& tile, Range rows) const;

@@ -25,7 +25,8 @@ bool is_channels_last(const Tensor& tensor) {
   return sizes[1] > 1 && channel_stride < std::abs(tensor.strides()[innermost]);
 }
 
-Dims result_sizes(const Spec& spec, Dims sizes) {
+Dims result_sizes(const Spec& spec, const Dims& source_sizes) {
+  Dims sizes = source_sizes;
   for (size_t axis = 2; axis < sizes.size(); ++axis)
     sizes[axis] = spec.result_size(axis + spec.axes.size() - sizes.size());
   return sizes;

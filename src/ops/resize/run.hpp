@@ -15,7 +15,7 @@ bool is_channels_last(const Tensor& tensor);
 
 /// A new tensor for the spec's result, in the layout of `source`.
 Tensor allocate_result(const Spec& spec, const Tensor& source);
-Dims result_sizes(const Spec& spec, Dims sizes);
+Dims result_sizes(const Spec& spec, const Dims& source_sizes);
 
 /// For a `result` that is apart from `source`.
 Job make_job(const Spec& spec, const Tensor& source, const Tensor& result, const Normalization* normalization);
