@@ -50,37 +50,53 @@ TYPED_TEST(HalfFloat, EveryBitPatternWidensExactly) {
 }
 
 TYPED_TEST(HalfFloat, EveryMidpointRoundsToEvenAndItsNeighboursToNearest) {
-  constexpr float kHuge = std::numeric_limits<float>::infinity();
-  std::vector<float> inputs;
-  std::vector<int> expected;
-  const auto add = [&](float input, int bits) {
-    inputs.insert(inputs.end(), {input, -input});
-    expected.insert(expected.end(), {bits, bits | 0x8000});
+  const auto check = [&]<class Wide>(Wide) {
+    using Limits = std::numeric_limits<Wide>;
+    std::vector<Wide> inputs;
+    std::vector<int> expected;
+    const auto add = [&](Wide input, int bits) {
+      inputs.insert(inputs.end(), {input, -input});
+      expected.insert(expected.end(), {bits, bits | 0x8000});
+    };
+    add(Limits::denorm_min(), 0);
+    for (int bits = 0; bits < this->kInfinity; ++bits) {
+      const auto midpoint = static_cast<Wide>((this->magnitude_of(bits) + this->magnitude_of(bits + 1)) / 2);
+      add(static_cast<Wide>(this->magnitude_of(bits)), bits);
+      add(std::nextafter(midpoint, Wide{0}), bits);
+      add(midpoint, bits + bits % 2);
+      add(std::nextafter(midpoint, Limits::infinity()), bits + 1);
+    }
+    add(Limits::infinity(), this->kInfinity);
+    add(Limits::max(), this->kInfinity);
+    const Tensor wide = Tensor::from_blob(inputs.data(), inputs.size());
+    const Tensor narrowed = wide.to(dtype_of<TypeParam>());
+    const std::span<const TypeParam> by_kernel = narrowed.span<const TypeParam>();
+    const Tensor single = Tensor::empty({}, dtype_of<TypeParam>());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      single.copy_(wide.select(0, static_cast<int64_t>(i)));
+      ASSERT_TRUE(single.span<TypeParam>()[0].bits == expected[i] && by_kernel[i].bits == expected[i])
+          << std::hexfloat << inputs[i];
+    }
   };
-  add(kHuge, this->kInfinity);
-  add(std::numeric_limits<float>::max(), this->kInfinity);
-  add(std::numeric_limits<float>::denorm_min(), 0);
-  for (int bits = 0; bits < this->kInfinity; ++bits) {
-    const auto midpoint = static_cast<float>((this->magnitude_of(bits) + this->magnitude_of(bits + 1)) / 2);
-    add(static_cast<float>(this->magnitude_of(bits)), bits);
-    add(std::nextafter(midpoint, 0.0F), bits);
-    add(midpoint, bits + bits % 2);
-    add(std::nextafter(midpoint, kHuge), bits + 1);
-  }
-  const Tensor narrowed = Tensor::from_blob(inputs.data(), inputs.size()).to(dtype_of<TypeParam>());
-  const std::span<const TypeParam> by_kernel = narrowed.span<const TypeParam>();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    ASSERT_TRUE(TypeParam(inputs[i]).bits == expected[i] && by_kernel[i].bits == expected[i])
-        << std::hexfloat << inputs[i];
-  }
+  check(float{});
+  check(double{});
 }
 
 TYPED_TEST(HalfFloat, EveryNanStaysNan) {
-  for (const std::uint32_t bits : {0x7f800001U, 0x7fc00000U, 0x7fffffffU, 0xff800001U, 0xffffffffU}) {
-    const std::vector<float> nans(40, std::bit_cast<float>(bits));
+  const auto check = [&](auto nan) {
+    const std::vector nans(80, nan);
     const Tensor narrowed = Tensor::from_blob(nans.data(), nans.size()).to(dtype_of<TypeParam>());
     for (const TypeParam half : narrowed.span<TypeParam>()) EXPECT_GT(half.bits & 0x7fff, this->kInfinity);
-  }
+  };
+  for (const std::uint32_t bits : {0x7f800001U, 0x7fc00000U, 0x7fffffffU, 0xff800001U, 0xffffffffU})
+    check(std::bit_cast<float>(bits));
+  for (const std::uint64_t bits : {0x7ff0000000000001U, 0xffffffffffffffffU}) check(std::bit_cast<double>(bits));
+}
+
+TEST(BFloat16, IntegersPassThroughFloatAsInPyTorch) {
+  const Tensor above_a_midpoint = Tensor::of({(1 << 30) + (1 << 22) + 1}).expand(80).clone();
+  for (const DType dtype : {DType::kInt32, DType::kInt64})
+    EXPECT_THAT(values_of(above_a_midpoint.to(dtype).to(DType::kBFloat16)), testing::Each(0x1p30));
 }
 
 TYPED_TEST(HalfFloat, PrintsAsAFloat) {

@@ -34,9 +34,10 @@ TEST_F(Cuda, CopiesBetweenAnyDevicesStridesAndDtypes) {
 
 TEST_F(Cuda, ConvertsTheEdgesOfEveryDtypeAsTheCpuDoes) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Tensor edges = tensor_of(
-      16, {0, -0.5, 1.5, -129, 255.9, 256, 65519, 65520, 3e9, -3e9, 1e19, 6e-8, 1e-40, kInfinity, -kInfinity, NAN},
-      DType::kFloat64);
+  const Tensor edges = tensor_of(18,
+                                 {1 + 0x1p-11 + 0x1p-40, 1 + 0x1p-8 + 0x1p-40, 0, -0.5, 1.5, -129, 255.9, 256, 65519,
+                                  65520, 3e9, -3e9, 1e19, 6e-8, 1e-40, kInfinity, -kInfinity, NAN},
+                                 DType::kFloat64);
   for (const DType from : values<DType>()) {
     for (const DType to : values<DType>()) {
       EXPECT_TRUE(agrees([&](const Tensors& in) { return in[0].to(to); }, {edges.to(from)})) << from << " to " << to;

@@ -31,3 +31,17 @@ def checks(rng: np.random.Generator, small: bool) -> Iterator[Check]:
         values = tensor * 127 if tensor.is_floating_point() else tensor
         values = values.abs() if dtype == torch.uint8 and values.is_floating_point() else values
         yield Check("to", "to", [values], {"dtype": DTYPE_NAMES[dtype]}, [values.to(dtype)], [0])
+
+    if not small:
+        yield from midpoint_checks(rng)
+
+
+def midpoint_checks(rng: np.random.Generator) -> Iterator[Check]:
+    """Random values hardly ever show whether a conversion rounds once or twice."""
+    for dtype in (torch.float16, torch.bfloat16):
+        lower = torch.as_tensor(rng.integers(0x7BFF, size=2000), dtype=torch.int16)
+        midpoints = (lower.view(dtype).double() + (lower + 1).view(dtype).double()) / 2
+        floats = midpoints * torch.as_tensor(1 + rng.integers(-1, 2, size=2000) * 2.0**-40)
+        integers = midpoints.clamp(max=2**62).long() + torch.as_tensor(rng.integers(-1, 2, size=2000))
+        for values in (floats, floats.float(), integers, integers.int()):
+            yield Check("to", "to", [values], {"dtype": DTYPE_NAMES[dtype]}, [values.to(dtype)], [0])

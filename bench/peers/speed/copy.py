@@ -35,9 +35,7 @@ def runners(view: torch.Tensor, dtype: torch.dtype) -> dict[str, Callable[[], An
 
 def case(name: str, view: torch.Tensor, dtype: torch.dtype) -> Case:
     idle = runners(view[:1, :1, :1].clone(), dtype)
-    # NumPy rounds f64 to f16 once; PyTorch, and so tenon, by way of f32.
-    one_step = {"NumPy": 2**-8} if (view.dtype, dtype) == (torch.float64, torch.float16) else {}
-    peers = [Peer(peer, run, idle[peer], tolerance=one_step.get(peer, 0)) for peer, run in runners(view, dtype).items()]
+    peers = [Peer(peer, run, idle[peer]) for peer, run in runners(view, dtype).items()]
     return Case(
         name, Call("clone", [view]) if dtype == view.dtype else Call("to", [view], dtype=DTYPE_NAMES[dtype]), peers
     )

@@ -28,11 +28,21 @@ constexpr int64_t kAtOnce = 4 * kStep;
 // does not fit holds this mark, and sends its neighbours the slow way.
 constexpr std::int32_t kUnfit = std::numeric_limits<std::int32_t>::min();
 
-template <class From>
+HWY_INLINE hn::Vec<Doubles> fold_sticky_bits(hn::Vec<Doubles> v) {
+  const hn::RebindToUnsigned<Doubles> d;
+  const auto sticky = hn::Set(d, kStickyBits);
+  const auto bits = hn::BitCast(d, v);
+  return hn::BitCast(Doubles(), hn::AndNot(sticky, hn::Or(bits, hn::Add(hn::And(bits, sticky), sticky))));
+}
+
+/// On their way to To.
+template <class To = float, class From>
 HWY_INLINE hn::Vec<Floats> load_floats(const From* from) {
   if constexpr (std::is_same_v<From, double>) {
-    const auto half = [&](int64_t at)
-                          HWY_ATTR { return hn::DemoteTo(hn::Half<Floats>(), hn::LoadU(Doubles(), from + at)); };
+    const auto half = [&](int64_t at) HWY_ATTR {
+      const auto values = hn::LoadU(Doubles(), from + at);
+      return hn::DemoteTo(hn::Half<Floats>(), kIsHalf<To> ? fold_sticky_bits(values) : values);
+    };
     return hn::Combine(Floats(), half(kLanes<From>), half(0));
   } else {
     return load_as(Floats(), from);
@@ -157,7 +167,7 @@ HWY_INLINE bool try_in_vectors(To* to, const From* from) {
   if constexpr (!std::is_integral_v<From> && !std::is_integral_v<To>) {
     hn::Vec<Floats> v[4];
     TENON_UNROLL
-    for (int i = 0; i < 4; ++i) v[i] = load_floats(from + i * kStep);
+    for (int i = 0; i < 4; ++i) v[i] = load_floats<To>(from + i * kStep);
     if constexpr (std::is_same_v<To, BFloat16>) {
       // One test for NaN costs less than four blends. Opposite infinities only take the slow way for nothing.
       if (!hn::AllFalse(Floats(), hn::IsNaN(hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3]))))) return false;
