@@ -105,6 +105,7 @@ enum class RowMethod {
   kSlide,         // uint8 of 3 or 4 channels, shrinking: a block holds one pixel, and each input is loaded once
   kDots,          // one channel: each block holds adjacent taps of one output
   kLongDots,      // one channel: a whole vector does
+  kHalves,        // only in corners: each output is the mean of the next two inputs
 };
 
 /// Rows to read, perhaps in a ring.
@@ -208,6 +209,7 @@ struct RowFilter {
   int64_t step_bytes = 0;    // from one step's taps to the next one's
   bool two_steps_a_load = false;
   bool blocks_share_a_load = false;
+  bool splits_blocks = false;  // corners: a load serves both steps of half a block
   int64_t permuted_loads = 0;
   Repeat repeat;
   int64_t spread = 1;                 // fixed point: the lanes that share one output's taps
@@ -229,6 +231,8 @@ using CornerKernel = void (*)(const ColumnFilter& height, const RowFilter& width
 ColumnFilter::Kernel float_column_kernel(DType from, int padded_taps);
 /// For kPixels with a vector of channels or more, and for kShuffle, which reads only f32 and f64.
 CornerKernel corner_kernel(DType from, RowMethod method, const RowFilter& width);
+/// For planes that blend in floats; and for pixels of up to a block, in their own dtype. Bytes halve their height too.
+CornerKernel halving_kernel(DType from, Arithmetic arithmetic, const RowFilter& width);
 /// For planes of f32 or f64 where the rows of both source and result hold a vector.
 CornerKernel doubling_kernel(DType dtype, bool backward);
 

@@ -85,18 +85,25 @@ struct Stripe {
   int64_t to_pitch;
 };
 
+/// What one load of a block serves: both taps of a block of outputs, one of their taps, or both taps of half of them.
+enum class Loads { kShared, kByTap, kByHalf };
+
+template <Loads kLoads>
+constexpr int kStartsInAVector = (kLoads == Loads::kByHalf ? 2 : 1) * kBlocks;
+
 /// Goes down kVectors of columns. Their shuffles and weights, and the last two filtered rows, stay in registers.
-template <int kVectors, bool kOneLoad, bool kFetches, class T>
+template <int kVectors, Loads kLoads, bool kFetches, class T>
 HWY_INLINE void blend_down(const T* table, const std::int32_t* offsets, const Stripe<T>& stripe, T* to,
                            const T*& ahead) {
   const hn::ScalableTag<T> d;
   using Vector = hn::Vec<decltype(d)>;
   Vector steps[kVectors][4];
-  int64_t starts[kVectors][kBlocks];
+  constexpr int kStarts = kStartsInAVector<kLoads>;
+  int64_t starts[kVectors][kStarts];
   TENON_UNROLL
   for (int i = 0; i < 4 * kVectors; ++i) steps[i / 4][i % 4] = hn::Load(d, table + i * kLanes<T>);
   TENON_UNROLL
-  for (int i = 0; i < kBlocks * kVectors; ++i) starts[i / kBlocks][i % kBlocks] = offsets[i];
+  for (int i = 0; i < kStarts * kVectors; ++i) starts[i / kStarts][i % kStarts] = offsets[i];
   Vector upper[kVectors];
   Vector lower[kVectors];
   const std::uint8_t* row = stripe.from;
@@ -105,13 +112,23 @@ HWY_INLINE void blend_down(const T* table, const std::int32_t* offsets, const St
     if (kFetches) __builtin_prefetch(row + next_stripe, 0, 2);
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const auto left = load_blocks(Bytes(), [&](int block) { return row + starts[v][block]; });
-      const auto right =
-          kOneLoad ? left : load_blocks(Bytes(), [&](int block) { return row + starts[v][block] + sizeof(T); });
-      const auto pick = [&](hn::Vec<Bytes> window, int i) TENON_INLINE_LAMBDA {
-        return hn::BitCast(d, hn::TableLookupBytesOr0(window, hn::BitCast(Bytes(), steps[v][i])));
+      const auto load = [&](int which) TENON_INLINE_LAMBDA {
+        return load_blocks(Bytes(), [&](int block) {
+          if (kLoads == Loads::kByHalf) return row + starts[v][2 * block + which];
+          return row + starts[v][block] + (kLoads == Loads::kByTap ? which : 0) * int{sizeof(T)};
+        });
       };
-      lower[v] = hn::MulAdd(pick(right, 2), steps[v][3], hn::Mul(pick(left, 0), steps[v][1]));
+      const auto first = hn::TableLookupBytesOr0(load(0), hn::BitCast(Bytes(), steps[v][0]));
+      const auto second = hn::TableLookupBytesOr0(load(1), hn::BitCast(Bytes(), steps[v][2]));
+      Vector left = hn::BitCast(d, first);
+      Vector right = hn::BitCast(d, second);
+      if constexpr (kLoads == Loads::kByHalf) {
+        const hn::ScalableTag<double> halves;
+        left = hn::BitCast(d, hn::OddEven(hn::BitCast(halves, second), hn::BitCast(halves, first)));
+        right = hn::BitCast(d, hn::CombineShiftRightBytes<8>(Bytes(), second, first));
+        if (kFetches && v > 0) __builtin_prefetch(row + next_stripe + kCacheLine, 0, 2);
+      }
+      lower[v] = hn::MulAdd(right, steps[v][3], hn::Mul(left, steps[v][1]));
     }
   };
   const auto keep = [&]() TENON_INLINE_LAMBDA {
@@ -156,7 +173,7 @@ HWY_INLINE void blend_down(const T* table, const std::int32_t* offsets, const St
 }
 
 /// A cache line of columns at a time.
-template <bool kOneLoad, bool kFetches, class T>
+template <Loads kLoads, bool kFetches, class T>
 HWY_NOINLINE void blend_across(const RowFilter& width, const Stripe<T>& stripe, T* to) {
   constexpr int kVectors = std::min(64 / HWY_MAX_BYTES, 2);
   const T* table = width.table.as<T>();
@@ -164,23 +181,23 @@ HWY_NOINLINE void blend_across(const RowFilter& width, const Stripe<T>& stripe, 
   const T* ahead = add_bytes(to, (stripe.end - stripe.y) * stripe.to_pitch);
   T* const last = add_bytes(to, width.length) - kLanes<T>;
   const auto columns = [&](auto vectors, T* first) TENON_INLINE_LAMBDA {
-    blend_down<vectors, kOneLoad, kFetches>(table, offsets, stripe, opaque(first), ahead);
+    blend_down<vectors, kLoads, kFetches>(table, offsets, stripe, opaque(first), ahead);
     table += vectors * 4 * kLanes<T>;
-    offsets += vectors * kBlocks;
+    offsets += vectors * kStartsInAVector<kLoads>;
     to += vectors * kLanes<T>;
   };
   while (to + (kVectors - 1) * kLanes<T> <= last) columns(std::integral_constant<int, kVectors>(), to);
   while (to < last + kLanes<T>) columns(std::integral_constant<int, 1>(), std::min(to, last));
 }
 
-template <bool kOneLoad, class T>
+template <Loads kLoads, class T>
 void blend_shuffled(const ColumnFilter& height, const RowFilter& width, int64_t first, int64_t count, const Rows& from,
                     const Band& band) {
   const auto* y = height.padded.as<TwoTaps<T>>() + first;
   // The hardware follows long rows, if they are few; of short ones, the next stripe is asked for.
   const bool fetches = band.pitch <= 1024 || band.writing != Writing::kPlain;
   const int64_t most = band.pitch > 2048 ? 8 : std::min<int64_t>(rows_in_first_cache(band.pitch) / 2, 32);
-  const auto kernel = fetches ? blend_across<kOneLoad, true, T> : blend_across<kOneLoad, false, T>;
+  const auto kernel = fetches ? blend_across<kLoads, true, T> : blend_across<kLoads, false, T>;
   const auto run = [&](const TwoTaps<T>* taps, int64_t row, int64_t rows) {
     const auto* source = reinterpret_cast<const std::uint8_t*>(from.at(taps->inputs[0]));
     kernel(width, {taps, taps + rows, source, from.pitch, band.pitch}, reinterpret_cast<T*>(band.at(row)));
@@ -202,7 +219,10 @@ void blend_shuffled(const ColumnFilter& height, const RowFilter& width, int64_t 
 CornerKernel find_corner_kernel(DType from, RowMethod method, const RowFilter& width) {
   return visit_blendable(from, [&]<class From, class T>(From, T) -> CornerKernel {
     if (method == RowMethod::kPixels) return blend_pixels<From, T>;
-    return width.two_steps_a_load ? blend_shuffled<true, T> : blend_shuffled<false, T>;
+    if constexpr (HWY_MAX_BYTES <= 32) {
+      if (width.splits_blocks) return blend_shuffled<Loads::kByHalf, T>;
+    }
+    return width.two_steps_a_load ? blend_shuffled<Loads::kShared, T> : blend_shuffled<Loads::kByTap, T>;
   });
 }
 

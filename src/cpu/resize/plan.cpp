@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include "cpu/cache.hpp"
@@ -20,6 +21,7 @@ constexpr int64_t kFixedBatchBytes = 64 << 10;  // fixed point is slow enough to
 constexpr int64_t kStripBytes = 8 << 10;
 constexpr int64_t kCornerStripBytes = 64 << 10;  // corners buffer nothing
 constexpr int64_t kLeastCornerRows = 9;          // to stage at once
+constexpr double kLeastCornerStep = 0.24;        // along the height
 constexpr int64_t kShortRowBytes = 1 << 10;
 constexpr int64_t kLongRepeat = 48;  // in vectors
 constexpr double kCyclesToStartARow = 20;
@@ -92,6 +94,8 @@ class Planner {
   /// Like the choice of row method, it looks at whole axes only, so that a crop sums as the whole image does.
   void choose_order() {
     constexpr int64_t kMostStagedRows = 64;
+    const bool shrinks_in_corners = fits_split_blocks();
+    if (shrinks_in_corners) row_choice_ = {RowMethod::kShuffle, 0.1 * static_cast<double>(pixel_bytes_)};
     // In cycles for each output pixel.
     const auto taps = static_cast<double>(height_.widest);
     const double blend = static_cast<double>(pixel_bytes_) / static_cast<double>(vector_bytes()) * (0.6 * taps + 0.6);
@@ -103,14 +107,14 @@ class Planner {
     const bool ring_too_large = !blends_in_place && height_.widest > kMostStagedRows && width_.step > 1;
     double cycles = row_choice_.cycles;
     // The doubling kernel sums along rows first, and so must a crop that cannot use it.
-    const bool rows_go_first = rows_first <= columns_first ||
+    const bool rows_go_first = rows_first <= columns_first || shrinks_in_corners ||
                                (key_.channels == 1 && has_two_taps() && width_.step == 0.5 && height_.step == 0.5);
     if (doubles_) {
       plan_.order = PassOrder::kBothAtOnce;
       cycles = 1.5 * blend * std::max(width_.step, 1.0);
     } else if (!fixed_ && (copies_ || height_.identity)) {
       plan_.order = PassOrder::kRowsOnly;
-    } else if (fixed_ || ring_too_large || (!fits_corners() && !width_.identity && rows_go_first)) {
+    } else if (!corner_method_ && (fixed_ || ring_too_large || (!width_.identity && rows_go_first))) {
       plan_.order = PassOrder::kRowsFirst;
       cycles = rows_first;
     } else {
@@ -118,11 +122,11 @@ class Planner {
       cycles = columns_first;
     }
     const bool columns_go_first = plan_.order == PassOrder::kColumnsFirst;
-    plan_.filters_blended = columns_go_first && !width_.identity && !fits_corners();
+    plan_.filters_blended = columns_go_first && !width_.identity && !corner_method_;
     const bool converts_as_it_loads = columns_go_first || row_choice_.method == RowMethod::kPixelsAsRows;
     plan_.stages_source = !blends_in_place || (!converts_as_it_loads && key_.spec.dtype != work_);
     const bool has_corners =
-        plan_.order == PassOrder::kRowsFirst ? try_shuffled_corners() : columns_go_first && fits_corners();
+        plan_.order == PassOrder::kRowsFirst ? try_shuffled_corners() : columns_go_first && corner_method_;
     if (has_corners) plan_.order = PassOrder::kBothAtOnce;
     if (key_.dense_rows) plan_.convert_source = row_converter(work_, key_.spec.dtype);
     const int64_t rows = height_.taps.outputs() * (plan_.blends_depth ? depth_.widest : 1);
@@ -136,7 +140,7 @@ class Planner {
     const int64_t columns = width_.taps.outputs();
     const bool picks_taps = row_choice_.method == RowMethod::kShuffle || row_choice_.method == RowMethod::kPermute;
     if (fixed_ || !has_two_taps() || !picks_taps || key_.channels > 1 || columns * pixel_bytes_ > kCornerStripBytes ||
-        height_.step < 0.24)
+        height_.step < kLeastCornerStep)
       return false;
     auto [taps, lowest] = strip_taps(0, columns);
     auto filter = make_corner_filter(RowMethod::kShuffle, taps, tables_.arithmetic, key_.channels);
@@ -153,7 +157,9 @@ class Planner {
       for (const Window& window : height_.taps.windows) plan_.source_rows.push_back(window.first);
     }
     plan_.sources_each = fixed_ ? 2 : 1;
-    if (fixed_) {
+    if (fixed_ && corner_method_) {
+      plan_.height.padded = pad_taps(height_.taps, Arithmetic::kFloat32, 2);
+    } else if (fixed_) {
       const bool wide = has_wide_weights(height_.taps);
       plan_.height = {
           fixed_column_kernel(wide), PackedTaps(height_.taps, tables_.arithmetic, wide), {}, height_.rounding};
@@ -201,9 +207,11 @@ class Planner {
         plan_.strips.push_back(make_strip(begin, std::min(width, columns - begin)));
     }
     plan_.widest_strip = plan_.strips[0].to_count;
-    if (has_corners && !doubles_)
-      plan_.blend_corners = corner_kernel(blended_dtype(), fits_corners() ? RowMethod::kPixels : RowMethod::kShuffle,
-                                          plan_.strips[0].filter);
+    if (!has_corners || doubles_) return;
+    const RowFilter& filter = plan_.strips[0].filter;
+    plan_.blend_corners = corner_method_ == RowMethod::kHalves
+                              ? halving_kernel(blended_dtype(), tables_.arithmetic, filter)
+                              : corner_kernel(blended_dtype(), corner_method_.value_or(RowMethod::kShuffle), filter);
   }
 
   void size_stage() {
@@ -238,7 +246,9 @@ class Planner {
     const auto [taps, lowest] = strip_taps(begin, count);
     if (plan_.order == PassOrder::kBothAtOnce) {
       return {begin, count, lowest, taps.inputs,
-              make_corner_filter(RowMethod::kPixels, taps, tables_.arithmetic, key_.channels).value()};
+              corner_method_ == RowMethod::kHalves
+                  ? make_halving_filter(count, key_.channels, work_, width_.rounding)
+                  : make_corner_filter(RowMethod::kPixels, taps, tables_.arithmetic, key_.channels).value()};
     }
     const int64_t padding = plan_.order == PassOrder::kRowsFirst ? kRingPadding : 0;
     const DType from = plan_.stages_source || plan_.order == PassOrder::kColumnsFirst ? work_ : key_.spec.dtype;
@@ -272,10 +282,33 @@ class Planner {
     return !key_.spec.backward && std::max(height_.widest, width_.widest) <= 2 && none_is_empty(height_) &&
            none_is_empty(width_);
   }
-  bool fits_corners() const {
-    return has_two_taps() &&
-           (row_choice_.method == RowMethod::kPixels || row_choice_.method == RowMethod::kPixelsAsRows) &&
-           (pixel_bytes_ >= 2 * vector_bytes() || (pixel_bytes_ >= kCacheLine && height_.step > 0.3));
+  bool fits_halving() const {
+    if (width_.step != 2 || !width_.taps.is_halving()) return false;
+    if (key_.channels == 1 && !fixed_) return result_row_bytes() >= vector_bytes();
+    if (halving_group(pixel_bytes_) < kBlockBytes / 2 || result_row_bytes() < 2 * kBlockBytes) return false;
+    // Floats take as long with wider vectors, which the separate passes can use.
+    if (!fixed_) return work_ == key_.spec.dtype && vector_bytes() <= 32;
+    return key_.dense_rows && !height_goes_first_ && height_.taps.is_halving();
+  }
+
+  /// Of those that can read any source where it lies.
+  std::optional<RowMethod> find_corner_method() const {
+    if (copies_ || !has_two_taps()) return std::nullopt;
+    if (fits_halving()) return RowMethod::kHalves;
+    if (fixed_) return std::nullopt;
+    const bool by_pixels = row_choice_.method == RowMethod::kPixels || row_choice_.method == RowMethod::kPixelsAsRows;
+    const bool are_wide = pixel_bytes_ >= 2 * vector_bytes() || (pixel_bytes_ >= kCacheLine && height_.step > 0.3);
+    return by_pixels && are_wide ? std::optional(RowMethod::kPixels) : std::nullopt;
+  }
+
+  /// Whether both taps of half a block of outputs lie within a block. Blending columns first is quicker where that
+  /// leaves far fewer rows to filter, or converts the source on the way.
+  bool fits_split_blocks() const {
+    if (!can_split_blocks() || fixed_ || copies_ || corner_method_ || work_ != key_.spec.dtype) return false;
+    const double steepest = work_ == DType::kFloat32 ? 1.3 : 1.45;
+    return key_.channels == 1 && has_two_taps() && width_.step > 1 && width_.step <= 2 && !height_.identity &&
+           height_.step >= kLeastCornerStep && height_.step <= steepest && result_row_bytes() >= vector_bytes() &&
+           result_row_bytes() <= kCornerStripBytes;
   }
 
   bool fits_doubling() const {
@@ -296,6 +329,7 @@ class Planner {
     return row_choice_.method == RowMethod::kSlide ? 2 * vector_bytes() / kBlockBytes : kRowsTogether;
   }
 
+  int64_t result_row_bytes() const { return key_.spec.axes[resize::kWidth].outputs * pixel_bytes_; }
   int64_t ring_pixel_bytes() const { return fixed_ ? 4 * pixel_bytes_ : pixel_bytes_; }
 
   ResizePlan& plan_;
@@ -310,6 +344,7 @@ class Planner {
   DType work_ = work_dtype_of(tables_.arithmetic, key_.spec.dtype);
   int64_t pixel_bytes_ = key_.channels * element_size(work_);
   RowChoice row_choice_ = choose_row_method(width_, tables_.arithmetic, key_.channels, work_);
+  std::optional<RowMethod> corner_method_ = find_corner_method();
   bool doubles_ = fits_doubling();
 };
 

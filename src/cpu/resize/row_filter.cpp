@@ -20,6 +20,17 @@ using resize::Taps;
 template <class T>
 constexpr T kNoWeight = -T{0};
 
+template <class T>
+using LaneBits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+/// The bytes of a shuffle that give a lane this element of a block; or 0, if it has no weight.
+template <class T>
+LaneBits<T> shuffle_for(int64_t element, T weight) {
+  const std::uint64_t places =
+      0x0706050403020100 + static_cast<std::uint64_t>(element) * sizeof(T) * 0x0101010101010101;
+  return weight == 0 ? ~LaneBits<T>{0} : static_cast<LaneBits<T>>(places);
+}
+
 /// One element of the result: the element that its first tap reads, and its window.
 struct Output {
   std::int32_t source;
@@ -144,9 +155,7 @@ template <class T>
 void lay_out_float_blocks(RowFilter& filter, const Taps& taps, std::span<const Output> outputs, int64_t group,
                           int64_t last_start = std::numeric_limits<std::int32_t>::max()) {
   constexpr int64_t kSize = sizeof(T);
-  using Bits = std::conditional_t<kSize == 4, std::uint32_t, std::uint64_t>;
-  constexpr auto kFirstElement = static_cast<Bits>(0x0706050403020100);  // as a byte shuffle
-  constexpr auto kEachByte = static_cast<Bits>(0x0101010101010101);
+  using Bits = LaneBits<T>;
   const int64_t lanes = vector_bytes() / kSize;
   filter.group_bytes = group * kSize;
   filter.step_bytes = filter.channels * kSize;
@@ -160,7 +169,7 @@ void lay_out_float_blocks(RowFilter& filter, const Taps& taps, std::span<const O
                                                                            : kNoWeight<T>;
         const int64_t element =
             output.source - lowest + ((filter.two_steps_a_load ? step % 2 : 0) - late) * filter.channels;
-        lane[0] = weight == 0 ? ~Bits{0} : kFirstElement + static_cast<Bits>(element * kSize) * kEachByte;
+        lane[0] = shuffle_for(element, weight);
         lane[lanes] = std::bit_cast<Bits>(weight);
       }
     }
@@ -214,6 +223,32 @@ void lay_out_permutes(RowFilter& filter, const Taps& taps, int64_t channels) {
   filter.reach = last_offset(filter) + filter.permuted_loads * kLanes * kSize;
 }
 
+/// For each vector: the first load's shuffle, the first step's weights, and the same for the second. The first load
+/// serves the lower half of each block, and its shuffle gives their first taps and then their second. The other serves
+/// the upper half, and gives them the other way round.
+template <class T>
+void lay_out_split_blocks(RowFilter& filter, const Taps& taps, std::span<const Output> outputs) {
+  constexpr int64_t kSide = kBlockBytes / sizeof(T);
+  const int64_t lanes = vector_bytes() / int64_t{sizeof(T)};
+  auto* table = filter.table.reset<LaneBits<T>>(4 * std::ssize(outputs));
+  for (int64_t first = 0; first < std::ssize(outputs); first += kSide / 2) {
+    const auto members = group_at(outputs, kSide / 2, first / (kSide / 2));
+    const int64_t start = std::min<int64_t>(lowest_source(members), taps.inputs - kSide);
+    filter.offsets.push_back(static_cast<std::int32_t>(start * int64_t{sizeof(T)}));
+    auto* vector = table + first / lanes * 4 * lanes;
+    auto* shuffle = vector + (first % kSide == 0 ? 0 : 2 * lanes);
+    for (int64_t lane = first % lanes; const Output& output : members) {
+      const auto weights = weights_of(taps, output);
+      for (int64_t step = 0; step < 2; ++step) {
+        const T weight = step < std::ssize(weights) ? static_cast<T>(weights.data()[step]) : kNoWeight<T>;
+        shuffle[lane ^ (step * kSide / 2)] = shuffle_for(output.source - start + step, weight);
+        vector[(2 * step + 1) * lanes + lane] = std::bit_cast<LaneBits<T>>(weight);
+      }
+      ++lane;
+    }
+  }
+}
+
 /// The last vector overlaps the one before it.
 template <class T>
 bool try_lay_out_corners(RowFilter& filter, const Taps& taps) {
@@ -225,12 +260,17 @@ bool try_lay_out_corners(RowFilter& filter, const Taps& taps) {
   const std::vector<Output> last(outputs.end() - lanes, outputs.end());
   outputs.resize(static_cast<size_t>(round_up(std::ssize(outputs), lanes) - lanes));
   outputs.append_range(last);
-  if (widest_group(outputs, kSide, kSide) > kSide) return false;
   filter.steps = 2;
+  filter.reach = elements * int64_t{sizeof(T)};
+  filter.splits_blocks = widest_group(outputs, kSide, kSide) > kSide;
+  if (filter.splits_blocks) {
+    if (!can_split_blocks() || !one_load_serves_two_steps(outputs, kSide / 2, kSide, 1)) return false;
+    lay_out_split_blocks<T>(filter, taps, outputs);
+    return true;
+  }
   filter.two_steps_a_load = one_load_serves_two_steps(outputs, kSide, kSide, filter.channels);
   lay_out_float_blocks<T>(filter, taps, outputs, kSide,
                           elements - kSide - (filter.two_steps_a_load ? 0 : filter.channels));
-  filter.reach = elements * int64_t{sizeof(T)};
   return true;
 }
 
@@ -351,6 +391,23 @@ std::optional<RowFilter> make_corner_filter(RowMethod method, const Taps& taps, 
     filter.table = pad_taps(taps, arithmetic, 2);
   } else if (!(is_wide ? try_lay_out_corners<double> : try_lay_out_corners<float>)(filter, taps)) {
     return std::nullopt;
+  }
+  return filter;
+}
+
+RowFilter make_halving_filter(int64_t columns, int64_t channels, DType dtype, Rounding rounding) {
+  const int64_t pixel = channels * element_size(dtype);
+  RowFilter filter;
+  filter.channels = channels;
+  filter.length = filter.writable = columns * pixel;
+  filter.rounding = rounding;
+  const int64_t group = filter.group_bytes = halving_group(pixel);
+  const auto source = [&](int64_t result) { return result + result / pixel * pixel; };
+  auto* shuffles = filter.table.reset<std::uint8_t>(2 * kBlockBytes);
+  for (int64_t i = 0; i < kBlockBytes; ++i) {
+    shuffles[i] = static_cast<std::uint8_t>(source(std::min(i, group - 1)));
+    const int64_t stored = i < kBlockBytes / 2 ? i : i + group - kBlockBytes;
+    shuffles[kBlockBytes + i] = static_cast<std::uint8_t>(source(stored) + kBlockBytes - 1 - source(group - 1));
   }
   return filter;
 }

@@ -63,6 +63,14 @@ bool Taps::is_doubling(bool backward) const {
   });
 }
 
+bool Taps::is_halving() const {
+  const double half = std::ldexp(0.5, precision);
+  return std::ranges::all_of(windows, [&](const Window& window) {
+    return window.first == windows[0].first + 2 * (&window - windows.data()) &&
+           std::ranges::equal(weights_of(window), std::array{half, half});
+  });
+}
+
 Taps identity_taps(int64_t size) {
   Taps taps{size, {}, {}};
   for (int64_t i = 0; i < size; ++i) taps.add_copy(i);

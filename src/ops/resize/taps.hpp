@@ -52,6 +52,8 @@ struct Taps {
   bool is_identity() const;
   /// Whether these are the taps of bilinear doubling, or of its gradient.
   bool is_doubling(bool backward) const;
+  /// Whether each output is the mean of the next two inputs.
+  bool is_halving() const;
   size_t bytes() const { return windows.size() * sizeof(Window) + weights.size() * sizeof(double); }
 
  private:

@@ -123,6 +123,33 @@ TEST_P(InterpolateEachDType, StretchesPlanesOfEveryWidthByUpToFive) {
   }
 }
 
+TEST_P(InterpolateEachDType, ShrinksPlanesOfEveryWidthByUpToTwo) {
+  Random random(14);
+  for (int64_t width = 2; width <= 70; ++width) {
+    const int64_t height = draw(random, 2, 50);
+    const Dims size = {draw(random, height * 2 / 3, 2 * height), draw(random, (width + 1) / 2, width - 1)};
+    expect_plain_loop(random, {{1, 2, height, width}, kBilinear, {.size = size, .align_corners = width % 3 == 0}},
+                      GetParam(), width % 5 / 4 * 2);
+  }
+}
+
+TEST(Interpolate, ShrinkingKeepsANaNToTheOutputsThatReadIt) {
+  // Every other output lies on an input, and so reads no neighbour.
+  const InterpolateOptions options{.size = {5, 21}, .align_corners = true};
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    for (size_t column = 0; column < 31; ++column) {
+      std::vector<double> values(size_t{3} * 31, 1);
+      values[31 + column] = kNaN;
+      std::vector<double> expected(size_t{5} * 21, 1);
+      const size_t reader = column / 3 * 2 + (column % 3 == 0 ? 0 : 1);
+      for (size_t row = 1; row <= 3; ++row) expected[row * 21 + reader] = kNaN;
+      EXPECT_TRUE(near(interpolate(tensor_of({1, 1, 3, 31}, values, dtype), kBilinear, options),
+                       tensor_of({1, 1, 5, 21}, expected, dtype)))
+          << column;
+    }
+  }
+}
+
 TEST_P(InterpolateEachDType, KeepsManyShortImagesApart) {
   Random random(8);
   for (const ResizeCase& resize : std::initializer_list<ResizeCase>{

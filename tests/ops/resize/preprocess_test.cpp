@@ -111,6 +111,28 @@ TEST(Preprocess, EqualsItsStepsOneByOne) {
   }
 }
 
+TEST(Preprocess, ACropOfAShrunkImageHasTheBitsOfTheWhole) {
+  Random random(21);
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kFloat16, DType::kUInt8}) {
+    for (const Dims& size : {Dims{12, 60}, Dims{20, 60}, Dims{20, 70}, Dims{22, 118}}) {
+      for (const int64_t layout : {0, 1}) {
+        const Tensor input = in_layout(random, random_pixels(random, {1, 3, 24, 120}, dtype), layout);
+        const Tensor whole = interpolate(input, kBilinear, {.size = size});
+        for (int64_t margin = 1; 2 * margin < size[1]; ++margin) {
+          const Tensor crop = preprocess(input, {.input_order = UffInputOrder::kNCHW,
+                                                 .size = size,
+                                                 .crop = {size[0] - 2, size[1] - 2 * margin},
+                                                 .antialias = false,
+                                                 .scale = 1,
+                                                 .dtype = dtype});
+          EXPECT_TRUE(near(crop, whole.slice(2, 1, size[0] - 1).slice(3, margin, size[1] - margin)))
+              << dtype << size << ", " << margin;
+        }
+      }
+    }
+  }
+}
+
 TEST(Preprocess, ACropKeepsTheSignOfEachZero) {
   Random random(9);
   for (int trial = 0; trial < 3000; ++trial) {

@@ -1,5 +1,6 @@
 // Factors whose taps repeat, and which have kernels of their own.
 #include <cmath>
+#include <ranges>
 
 #include "ops/resize/plain_loop.hpp"
 #include "support/executors.hpp"
@@ -135,6 +136,74 @@ TEST(Doubling, GivesACropTheBitsOfTheWhole) {
                                            .scale = 1,
                                            .dtype = dtype});
     EXPECT_TRUE(near(crop, interpolate(input, kBilinear, {.size = {18, 74}}).slice(2, 1, 17).slice(3, 1, 73))) << dtype;
+  }
+}
+
+TEST(Halving, MatchesThePlainLoopAtEveryWidth) {
+  Random random(6);
+  for (int64_t width = 1; width <= 50 && !HasFailure(); ++width) {
+    for (const DType dtype : kFloats) {
+      const int64_t height = draw(random, 1, 20);
+      const Dims sizes = {1, draw(random, 1, 3), 2 * height, 2 * width};
+      const int64_t layout = width % 5 / 4 * 2;
+      expect_plain_loop(random, {sizes, kBilinear, {.size = {draw(random, 1, 50), width}}}, dtype, layout);
+      expect_plain_loop(random, {sizes, kArea, {.size = {height, width}}}, dtype, layout);
+      const Tensor odd = random_pixels(random, {1, 2, height + 1, 2 * width + 1}, dtype);
+      EXPECT_TRUE(near(as_f64(interpolate(odd, kBilinear, {.scale_factor = 0.5})),
+                       reference::interpolate(odd.slice(2, 0, (height + 1) / 2 * 2).slice(3, 0, 2 * width), kBilinear,
+                                              {.size = {(height + 1) / 2, width}}),
+                       tolerance(dtype, kBilinear)));
+    }
+  }
+  for (const DType dtype : kFloats) {
+    expect_plain_loop(random, {{1, 2, 6, 18, 38}, kTrilinear, {.size = {3, 9, 19}}}, dtype, 0);
+  }
+}
+
+TEST(Halving, OfInterleavedPixelsMatchesThePlainLoop) {
+  Random random(7);
+  for (int64_t channels = 1; channels <= 17 && !HasFailure(); ++channels) {
+    for (int64_t width = 1; width * channels <= 130; ++width) {
+      const int64_t height = draw(random, 1, 4);
+      const Dims sizes = {draw(random, 1, 2), channels, 2 * height, 2 * width};
+      expect_plain_loop(random, {sizes, kBilinear, {.size = {height, width}}}, DType::kUInt8, width % 7 == 0 ? 2 : 1);
+      if (channels > 5) continue;
+      expect_plain_loop(random, {sizes, kBilinear, {.size = {draw(random, 1, 9), width}}}, pick(random, kFloats), 1);
+    }
+  }
+}
+
+TEST(Halving, UndoesARepeatOfRowsOfSeveralStrips) {
+  Random random(9);
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kUInt8}) {
+    for (const int64_t layout : {0, 1}) {
+      const Tensor image = in_layout(random, random_pixels(random, {1, 3, 2, 35'001}, dtype), layout);
+      const Tensor repeated = in_layout(random, interpolate(image, kNearest, {.scale_factor = 2}), layout);
+      EXPECT_TRUE(near(interpolate(repeated, kBilinear, {.scale_factor = 0.5}), image)) << dtype << layout;
+    }
+  }
+}
+
+TEST(Halving, RoundsBytesOnceInOpenCVAndAfterEachAxisInPillow) {
+  Random random(8);
+  for (const int64_t channels : {1, 3, 4}) {
+    const Tensor input = in_layout(random, random_pixels(random, {1, channels, 6, 202}, DType::kUInt8), 1);
+    const auto corner = [&](int64_t row, int64_t column) {
+      return values_of(input.slice(2, row, 6, 2).slice(3, column, 202, 2));
+    };
+    std::vector<double> once;
+    std::vector<double> twice;
+    const auto mean = [](double a, double b) { return std::floor((a + b + 1) / 2); };
+    for (const auto [a, b, c, d] : std::views::zip(corner(0, 0), corner(0, 1), corner(1, 0), corner(1, 1))) {
+      once.push_back(std::floor((a + b + c + d + 2) / 4));
+      twice.push_back(mean(mean(a, b), mean(c, d)));
+    }
+    const auto halved = [&](InterpolateMode mode, Convention convention) {
+      return values_of(interpolate(input, mode, {.size = {3, 101}, .convention = convention}));
+    };
+    EXPECT_EQ(halved(kBilinear, Convention::kOpenCV), once);
+    EXPECT_EQ(halved(kArea, Convention::kOpenCV), once);
+    EXPECT_EQ(halved(kArea, Convention::kPillow), twice);
   }
 }
 
