@@ -73,7 +73,7 @@ ResizePipeline::ResizePipeline(const resize::Job& job, const ResizeKey& key, con
       ring_bytes_(kRingPadding + round_up(plan.ring_rows * plan.ring_pitch, 64)),
       sink_(job, key.stacked, plan.work_dtype, channels_, plan.batch_rows * plan.widest_strip, streamer_of(job, plan)),
       patch_rows_(sink_.scratch_bytes() > 0 || plan.filters_blended ? plan.batch_rows : rows_) {
-  if (!sink_.streams() || sink_.scratch_bytes() == 0) return;
+  if (!sink_.streams_a_buffer()) return;
   const int64_t row_bytes = plan.widest_strip * channels_ * element_size(job.to_dtype);
   patch_rows_ = std::clamp<int64_t>(kStreamedPatchBytes / row_bytes, 1, patch_rows_);
 }
@@ -205,7 +205,10 @@ void ResizePipeline::filter_source(const Tile& tile, const std::int32_t* sources
 void ResizePipeline::run_rows_only(const Tile& tile, Range rows) const {
   for (int64_t row = rows.begin; row < rows.end; row += patch_rows_) {
     const Patch patch = patch_at(tile, row, std::min(patch_rows_, rows.end - row));
-    filter_source(tile, plan_.source_rows.data() + row, sink_.open(patch, tile.sink), patch.rows);
+    const std::int32_t* source = plan_.source_rows.data() + row;
+    // A row that was streamed is still in its buffer.
+    const bool repeats = patch_rows_ == 1 && row > rows.begin && source[0] == source[-1] && sink_.streams_a_buffer();
+    if (!repeats) filter_source(tile, source, sink_.open(patch, tile.sink), patch.rows);
     sink_.close(patch, tile.sink);
   }
 }

@@ -28,7 +28,8 @@ class RowSink {
   RowSink(const resize::Job& job, int64_t stacked, DType dtype, int64_t channels, int64_t pixels, Streamer streamer);
 
   int64_t scratch_bytes() const { return direct_ ? 0 : 2 * buffer_bytes_; }
-  bool streams() const { return stream_ != nullptr || writing_ == Writing::kStreaming; }
+  bool streams_a_buffer() const { return stream_ != nullptr; }
+  bool streams() const { return streams_a_buffer() || writing_ == Writing::kStreaming; }
 
   /// Where to write a patch's rows: the destination itself where nothing remains to be done.
   Band open(const Patch& patch, std::byte* scratch) const {
