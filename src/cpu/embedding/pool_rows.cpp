@@ -262,7 +262,7 @@ template <class T, class D, Fold kFold, int kVectors, int kParts>
 HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel) {
   Pooler<T, D, kFold, kVectors, kParts> pooler(job, panel, bags.begin);
   const bool fetches = panel.fetch.rows_ahead < panel.fetch.rows_end;
-  if constexpr (kVectors <= 8 && kFold == Fold::kSum) {
+  if constexpr (kVectors <= 2 && kFold == Fold::kSum) {
     if (job.are_singles) return pooler.pool_singles(bags);
   }
   // A narrow sum waits for each addition, which a second bag can fill; unless it waits for memory anyway.
