@@ -302,7 +302,7 @@ constexpr int widest_panel(Fold fold) {
   if (fold == Fold::kMaxAndWinner) return HWY_TARGET == HWY_AVX2 ? 6 : 8;
   if (std::is_same_v<T, double> || fold == Fold::kMax) return 8;
   if (HWY_MAX_BYTES == 64) return 24;
-  return fold == Fold::kSum && !kIsHalf<T> ? 16 : 14;
+  return fold == Fold::kSum ? 16 : 14;
 }
 
 /// The widest vectors that fit in a row; single lanes serve the narrowest rows, and those with gaps.
