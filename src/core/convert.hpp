@@ -20,7 +20,7 @@ template <class T>
 inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 /// The bits of an f64 that lie more than two places below the last of an f16. If they are folded into the one above
-/// them, the value fits an f32, even a subnormal one, and still rounds to the same 16-bit float.
+/// them, the value still rounds to the same 16-bit float, and an f32 holds it exactly unless that is 0 or infinite.
 inline constexpr std::uint64_t kStickyBits = (std::uint64_t{1} << 40U) - 1;
 
 /// As in PyTorch, integers wrap, floats truncate, f64 is rounded once, and integers reach 16-bit floats by way of f32.

@@ -40,7 +40,7 @@ HWY_INLINE hn::Vec<D> widen_float16(D d, hn::Vec<hn::RebindToSigned<D>> bits) {
   return hn::BitCast(d, hn::Or(sign, hn::IfThenElse(hn::Gt(magnitude, hn::Set(di, 0x3ff)), normal, subnormal)));
 }
 
-/// The bits come with their sign extended.
+/// Gives the bits with their sign extended.
 template <class D>
 HWY_INLINE hn::Vec<hn::RebindToSigned<D>> round_to_float16(D d, hn::Vec<D> v) {
   const hn::RebindToSigned<D> di;
@@ -98,7 +98,7 @@ HWY_INLINE void store_as(hn::Vec<D> v, D d, T* to) {
   }
 }
 
-/// Half of a whole vector of bf16, as f32. That takes no shuffle.
+/// The even or the odd lanes of a vector of bf16, as f32. That takes no shuffle.
 template <class D>
 HWY_INLINE hn::Vec<D> load_even_or_odd(D d, const BFloat16* from, bool is_odd) {
   const hn::RebindToUnsigned<D> du;

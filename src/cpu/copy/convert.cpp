@@ -35,7 +35,7 @@ HWY_INLINE hn::Vec<Doubles> fold_sticky_bits(hn::Vec<Doubles> v) {
   return hn::BitCast(Doubles(), hn::AndNot(sticky, hn::Or(bits, hn::Add(hn::And(bits, sticky), sticky))));
 }
 
-/// On their way to To.
+/// For a 16-bit To, f64 keeps what it needs to be rounded only once.
 template <class To = float, class From>
 HWY_INLINE hn::Vec<Floats> load_floats(const From* from) {
   if constexpr (std::is_same_v<From, double>) {

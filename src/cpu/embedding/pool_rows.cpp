@@ -102,7 +102,7 @@ class Pooler {
         out_(static_cast<T*>(plan_.out.data) + first_bag * out_stride_ + column_),
         is_mean_(plan_.bags.pooling == Pooling::kMean) {}
 
-  /// A short bag feels each jump, and GCC's counting of a loop's turns beforehand, which opaque steps prevent.
+  /// Shaped for short bags: it takes few jumps, and opaque steps keep GCC from working out each loop's count first.
   HWY_INLINE void pool(Range bags, bool fetches) {
     for (int64_t bag = bags.begin, i = starts_[bag]; bag < bags.end; ++bag) {
       const Range own{i, starts_[bag + 1]};

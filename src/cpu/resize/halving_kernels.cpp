@@ -21,7 +21,7 @@ namespace {
 
 // Each kind of mean takes two upper neighbours and the two below them.
 
-/// The rows are blended first.
+/// Blends the two rows, and then halves.
 template <class T>
 struct FloatMean {
   using Lane = T;
@@ -76,13 +76,13 @@ HWY_INLINE void for_each_row(const ColumnFilter& height, int64_t first, int64_t 
   }
 }
 
-/// Asks for the bytes that lie two rows further down.
+/// Asks for the next pair of rows, if these are a pair.
 template <int64_t kBytes, class T>
 HWY_INLINE void prefetch_below(const T* upper, const T* lower, int64_t at) {
   for (const T* row : {upper, lower}) prefetch_lines<kBytes>(row + 2 * (lower - upper) + at);
 }
 
-/// For rows shorter than a vector.
+/// For rows too short for the vector kernels.
 template <class Mean, class From>
 HWY_NOINLINE void halve_singly(const ColumnFilter& height, const RowFilter& width, int64_t first, int64_t count,
                                const Rows& from, const Band& band) {

@@ -283,15 +283,15 @@ class Planner {
            none_is_empty(width_);
   }
   bool fits_halving() const {
-    if (width_.step != 2 || !width_.taps.is_halving()) return false;
+    if (!width_.halving) return false;
     if (key_.channels == 1 && !fixed_) return result_row_bytes() >= vector_bytes();
     if (halving_group(pixel_bytes_) < kBlockBytes / 2 || result_row_bytes() < 2 * kBlockBytes) return false;
     // Floats take as long with wider vectors, which the separate passes can use.
     if (!fixed_) return work_ == key_.spec.dtype && vector_bytes() <= 32;
-    return key_.dense_rows && !height_goes_first_ && height_.taps.is_halving();
+    return key_.dense_rows && !height_goes_first_ && height_.halving;
   }
 
-  /// Of those that can read any source where it lies.
+  /// The method for corners that replace blending columns first, if there is one.
   std::optional<RowMethod> find_corner_method() const {
     if (copies_ || !has_two_taps()) return std::nullopt;
     if (fits_halving()) return RowMethod::kHalves;
@@ -301,8 +301,8 @@ class Planner {
     return by_pixels && are_wide ? std::optional(RowMethod::kPixels) : std::nullopt;
   }
 
-  /// Whether both taps of half a block of outputs lie within a block. Blending columns first is quicker where that
-  /// leaves far fewer rows to filter, or converts the source on the way.
+  /// Whether a plane shrinks so little that corners are quickest. Blending columns first wins where it leaves far fewer
+  /// rows to filter, or converts the source on the way.
   bool fits_split_blocks() const {
     if (!can_split_blocks() || fixed_ || copies_ || corner_method_ || work_ != key_.spec.dtype) return false;
     const double steepest = work_ == DType::kFloat32 ? 1.3 : 1.45;

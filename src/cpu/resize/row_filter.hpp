@@ -11,7 +11,8 @@ namespace tenon::cpu {
 RowFilter make_row_filter(RowMethod method, const resize::Taps& taps, const resize::AxisTable& width,
                           Arithmetic arithmetic, int64_t channels, DType dtype, int64_t padding);
 
-/// Whether corners by kShuffle can skip inputs. Wider vectors would take too many loads.
+/// Whether corners by kShuffle may take a load for each half of a block, as shrinking needs. Wider vectors would take
+/// too many.
 inline bool can_split_blocks() { return vector_bytes() <= 32; }
 
 /// For a CornerKernel, by kPixels or by kShuffle. The latter needs whole vectors that stay within the row, and
@@ -19,7 +20,7 @@ inline bool can_split_blocks() { return vector_bytes() <= 32; }
 std::optional<RowFilter> make_corner_filter(RowMethod method, const resize::Taps& taps, Arithmetic arithmetic,
                                             int64_t channels);
 
-/// The bytes of every other pixel of a block. A halving kernel needs half a block of them.
+/// The bytes of every other pixel of a block. A halving kernel needs at least half a block of them.
 constexpr int64_t halving_group(int64_t pixel_bytes) {
   return (kBlockBytes + pixel_bytes) / (2 * pixel_bytes) * pixel_bytes;
 }

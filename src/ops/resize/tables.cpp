@@ -51,6 +51,7 @@ Tables::Tables(const Spec& spec) {
     Taps taps = convention_taps(spec, i);
     if (spec.backward) taps = transposed(taps);
     axes[i].identity = taps.is_identity();
+    axes[i].halving = taps.is_halving();
     axes[i].widest = taps.widest();
     axes[i].step = static_cast<double>(taps.inputs) / static_cast<double>(taps.outputs());
     axes[i].taps = std::move(taps);

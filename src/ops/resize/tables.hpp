@@ -16,6 +16,7 @@ struct AxisTable {
   Taps taps;  // of the kept outputs
   // These describe the whole axis, so that a crop cannot change the way in which a pixel is summed.
   bool identity = false;
+  bool halving = false;
   int64_t widest = 0;
   double step = 1;  // inputs for each output
   Rounding rounding;

@@ -64,10 +64,9 @@ bool Taps::is_doubling(bool backward) const {
 }
 
 bool Taps::is_halving() const {
-  const double half = std::ldexp(0.5, precision);
   return std::ranges::all_of(windows, [&](const Window& window) {
     return window.first == windows[0].first + 2 * (&window - windows.data()) &&
-           std::ranges::equal(weights_of(window), std::array{half, half});
+           std::ranges::equal(weights_of(window), std::array{0.5, 0.5});
   });
 }
 
