@@ -272,7 +272,7 @@ HWY_NOINLINE void pool_panel(const PoolJob& job, Range bags, const Panel& panel)
       for (; bags.begin + 1 < bags.end; bags.begin += 2) pooler.pool_two(bags.begin);
     }
   }
-  if constexpr (kVectors <= 4) {
+  if constexpr (kVectors <= 4) {  // a loop for each case spares a narrow bag the test
     fetches ? pooler.pool(bags, true) : pooler.pool(bags, false);
   } else {
     pooler.pool(bags, fetches);

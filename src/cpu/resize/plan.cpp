@@ -286,7 +286,7 @@ class Planner {
     if (!width_.halving) return false;
     if (key_.channels == 1 && !fixed_) return result_row_bytes() >= vector_bytes();
     if (halving_group(pixel_bytes_) < kBlockBytes / 2 || result_row_bytes() < 2 * kBlockBytes) return false;
-    // Floats take as long with wider vectors, which the separate passes can use.
+    // The kernel for pixels stops at 32 bytes, while the separate passes of floats can use wider vectors.
     if (!fixed_) return work_ == key_.spec.dtype && vector_bytes() <= 32;
     return key_.dense_rows && !height_goes_first_ && height_.halving;
   }
